@@ -1,0 +1,9 @@
+"""Public data that lie beside the checkout, for the tests that can use them."""
+
+from pathlib import Path
+
+import pytest
+
+DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
+REAL_BOLD = DATA / "studyforrest/sub-02/func/sub-02_task-oneback_run-1_bold.nii.gz"
+needs_data = pytest.mark.skipif(not DATA.is_dir(), reason="../shared/data is absent")

@@ -1,0 +1,25 @@
+"""Array types, and work on arrays split over threads."""
+
+from collections.abc import Callable, Iterable
+from typing import Any, TypeVar
+
+from numpy.typing import NDArray
+
+Array = NDArray[Any]
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+
+def chunks(length: int, size: int) -> list[slice]:
+    """Consecutive slices of at most `size` items that cover `length`."""
+    size = max(size, 1)
+    return [slice(start, min(start + size, length)) for start in range(0, length, size)]
+
+
+def thread_map(work: Callable[[Item], Result], items: Iterable[Item], n_jobs: int) -> list[Result]:
+    """`work` applied to each item, in joblib threads that share memory."""
+    if n_jobs == 1:
+        return [work(item) for item in items]
+    from joblib import Parallel, delayed  # slow to import, and one thread has no use for it
+
+    return list(Parallel(n_jobs, require="sharedmem")(delayed(work)(item) for item in items))

@@ -1,0 +1,186 @@
+"""The degree kernel: both views of a visibility graph in one sweep.
+
+Eight consecutive nodes, one in each lane, look ahead together. Each keeps a horizon per view: the
+steepest slope so far (VG) or the most extreme value (HVG). A sample is seen when it is beyond the
+horizon. A pyramid of block extremes lets the nodes skip stretches that none of them can see.
+
+Slopes are correctly rounded quotients, so collinear samples tie exactly. NaN pads the series:
+it compares false, so it neither sees nor is seen.
+"""
+
+import math
+
+import numpy as np
+
+from vga_fmri.arrays import Array
+from vga_fmri.jit import compiled, inlined
+from vga_fmri.visibility.lanes import WIDTH, Lanes, count, load, multiply_add, spread, store, where
+
+_LEVEL_BITS = 3  # a block of the pyramid holds 2**3 blocks of the level below
+_MAX_LEVELS = 22
+_BOTTOM_SHIFT = 32  # one counter holds both views' edges
+_Viewers = tuple[Lanes, Lanes, Lanes, Lanes]  # top and bottom horizon, top and bottom edges
+
+
+@inlined
+def _larger(a: Lanes, b: Lanes) -> Lanes:
+    return where(a > b, a, b)
+
+
+@inlined
+def _smaller(a: Lanes, b: Lanes) -> Lanes:
+    return where(b > a, a, b)
+
+
+@inlined
+def _look(
+    natural: bool, own: Lanes, sample: Lanes, distance: Lanes, viewers: _Viewers
+) -> tuple[_Viewers, int]:
+    """Show one sample to the nodes. Also returns the edges that the sample gains."""
+    upper, lower, top, bottom = viewers
+    if natural:
+        level = (sample - own) / distance
+        above, below = level > upper, lower > level
+    else:
+        level = sample
+        above, below = _smaller(own, sample) > upper, lower > _larger(own, sample)
+    one = spread(1.0)
+    top, bottom = where(above, top + one, top), where(below, bottom + one, bottom)
+    viewers = _larger(level, upper), _smaller(level, lower), top, bottom
+    return viewers, count(above) + (count(below) << _BOTTOM_SHIFT)
+
+
+@inlined
+def _may_see(
+    natural: bool, own: Lanes, high: Lanes, low: Lanes, near: Lanes, far: Lanes, viewers: _Viewers
+) -> bool:
+    """Whether a block with these extremes, from `near` to `far` away, can hold a visible sample."""
+    upper, lower, _, _ = viewers
+    if natural:
+        zero = spread(0.0)
+        above = zero > multiply_add(upper, where(upper > zero, near, far), own - high)
+        below = multiply_add(lower, where(zero > lower, near, far), own - low) > zero
+    else:
+        above, below = _smaller(own, high) > upper, lower > _larger(own, low)
+    return bool(count(above | below))
+
+
+@inlined
+def _build_pyramid(x: Array, starts: Array, highs: Array, lows: Array) -> None:
+    for block in range(starts[1]):
+        high, low = -np.inf, np.inf
+        for step in range(WIDTH):
+            value = x[np.uintp(block * WIDTH + step)]
+            high, low = value if value > high else high, value if value < low else low
+        highs[block], lows[block] = high, low
+    for level in range(1, len(starts) - 1):
+        for block in range(starts[level + 1] - starts[level]):
+            first = starts[level - 1] + (block << _LEVEL_BITS)
+            high, low = -np.inf, np.inf
+            for child in range(first, min(first + (1 << _LEVEL_BITS), starts[level])):
+                high, low = max(high, highs[child]), min(low, lows[child])
+            highs[starts[level] + block], lows[starts[level] + block] = high, low
+
+
+@inlined
+def _sweep(
+    natural: bool,
+    x: Array,
+    pyramid: tuple[Array, Array, Array],
+    lane: Lanes,
+    ahead: tuple[Array, Array],
+    behind: Array,
+) -> None:
+    """Count each node's edges to later nodes in `ahead`, and to earlier ones in `behind`."""
+    starts, highs, lows = pyramid
+    zero, one = spread(0.0), spread(1.0)
+    for group in range(starts[1]):
+        first = group * WIDTH
+        own = load(x, first)
+        viewers = spread(-np.inf), spread(np.inf), zero, zero
+        for step in range(1, WIDTH):
+            target = np.uintp(first + step)  # unsigned: numba then skips its check for -1
+            distance = spread(float(step)) - lane
+            sample = where(distance > zero, spread(x[target]), spread(np.nan))
+            viewers, edges = _look(natural, own, sample, distance, viewers)
+            behind[target] += edges
+
+        block, level = group + 1, 0
+        while block < starts[1]:
+            size = 1 << (_LEVEL_BITS * level)
+            entry = np.uintp(starts[np.uintp(level)] + (block >> (_LEVEL_BITS * level)))
+            high, low = spread(highs[entry]), spread(lows[entry])
+            distance = spread(float(block * WIDTH - first)) - lane
+            far = distance + spread(float(size * WIDTH - 1))
+            if block == group + 1 or _may_see(natural, own, high, low, distance, far, viewers):
+                if level > 0:
+                    level -= 1
+                    continue
+                for step in range(WIDTH):
+                    target = np.uintp(block * WIDTH + step)
+                    viewers, edges = _look(natural, own, spread(x[target]), distance, viewers)
+                    behind[target] += edges
+                    distance = distance + one
+            block += size
+            if block & ((size << _LEVEL_BITS) - 1) == 0:
+                level += 1
+                if not natural and not count((own > viewers[0]) | (viewers[1] > own)):
+                    break  # every node has met its match in both views
+        store(ahead[0], first, viewers[2])
+        store(ahead[1], first, viewers[3])
+
+
+@compiled
+def fill_degrees(series: Array, natural: bool, degrees: Array) -> bool:
+    """Write the degrees of float64 `series` (rows, n) to `degrees` (rows, 2, n).
+
+    Returns False, early, if a sample is not finite.
+    """
+    n = series.shape[1]
+    starts = np.zeros(_MAX_LEVELS, np.intp)  # where each level of the pyramid begins
+    starts[1] = blocks = (n + WIDTH - 1) // WIDTH
+    top_level = 1
+    while blocks > 1:
+        blocks = ((blocks - 1) >> _LEVEL_BITS) + 1
+        top_level += 1
+        starts[top_level] = starts[top_level - 1] + blocks
+    pyramid = starts[: top_level + 1], np.empty(starts[top_level]), np.empty(starts[top_level])
+    x = np.full(starts[1] * WIDTH, np.nan)
+    ahead = np.empty(len(x)), np.empty(len(x))
+    behind = np.empty(len(x), np.int64)
+    lane = load(np.arange(float(WIDTH)), 0)
+
+    for row in range(len(series)):
+        finite = True
+        for i in range(n):
+            x[i] = series[row, i]
+            finite &= abs(series[row, i]) < np.inf
+        if not finite:
+            return False
+        _build_pyramid(x, *pyramid)
+        behind[:] = 0
+        if natural:
+            peak = max(pyramid[1][-1], -pyramid[2][-1])
+            if peak > 1e100 or 0 < peak < 1e-100:  # an exact rescaling keeps slopes in range
+                for i in range(n):
+                    x[i] = math.ldexp(x[i], -math.frexp(peak)[1])
+                _build_pyramid(x, *pyramid)
+            _sweep(True, x, pyramid, lane, ahead, behind)
+        else:  # a call of its own, so that each graph compiles to its own loop
+            _sweep(False, x, pyramid, lane, ahead, behind)
+        for i in range(n):
+            degrees[row, 0, i] = np.int32(ahead[0][i]) + np.int32(behind[i])
+            degrees[row, 1, i] = np.int32(ahead[1][i]) + np.int32(behind[i] >> _BOTTOM_SHIFT)
+    return True
+
+
+@compiled
+def add_counts(degrees: Array, counts: Array) -> None:
+    """Add the histograms of `degrees` (rows, 2, n) to `counts`, whose last bin is open-ended."""
+    last = counts.shape[2] - 1
+    # Rows take turns: consecutive increments of one counter would wait for each other.
+    for rows in range(0, len(degrees), WIDTH):
+        for i in range(degrees.shape[2]):
+            for row in range(np.uintp(rows), np.uintp(min(rows + WIDTH, len(degrees)))):
+                counts[row, 0, np.uintp(min(degrees[row, 0, i], last))] += 1
+                counts[row, 1, np.uintp(min(degrees[row, 1, i], last))] += 1
