@@ -1,0 +1,106 @@
+"""Cluster-size inference by sign flips."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from vga_fmri.arrays import Array
+from vga_fmri.settings import VOXEL_P
+from vga_fmri.stats.anova import Anova, Scores, interaction_scores, single_scores, test_scores
+from vga_fmri.stats.flips import draw_flips, flipped_maxima
+from vga_fmri.stats.labelling import face_neighbours, label_clusters
+
+
+@dataclass(frozen=True)
+class Clusters:
+    """Every cluster, significant or not, largest first; label i is at index i − 1.
+
+    `null` holds the largest cluster's size in each draw of the null, the observed data first.
+    `anova` is the voxelwise test, for the mask's voxels.
+    """
+
+    labels: Array
+    sizes: Array
+    p_fwe: Array
+    null: Array
+    anova: Anova
+
+
+def cluster_test(
+    y: ArrayLike,
+    mask: ArrayLike,
+    voxel_p: float = VOXEL_P,
+    n_permutations: int = 5000,
+    seed: int = 0,
+    n_jobs: int = 1,
+) -> Clusters:
+    """Find clusters of the interaction in `y`, with family-wise p-values for their sizes.
+
+    Parameters
+    ----------
+    y : array_like, shape (participants, 2, bins, voxels)
+        The last axis holds the voxels of `mask` in C order.
+    mask : array_like of bool, 3-D
+    voxel_p : float
+        Face neighbours at or below this Greenhouse–Geisser p form clusters.
+    n_permutations : int
+        Random sign flips of whole participants; all flips are used when there are no more.
+    seed, n_jobs : int
+        The result depends on the seed, and not on the number of threads.
+    """
+    scores = interaction_scores(np.asarray(y))
+    return _flip_test(scores, mask, voxel_p, n_permutations, seed, n_jobs)
+
+
+def signed_cluster_test(
+    values: ArrayLike,
+    mask: ArrayLike,
+    voxel_p: float = VOXEL_P,
+    n_permutations: int = 5000,
+    seed: int = 0,
+    n_jobs: int = 1,
+) -> Clusters:
+    """`cluster_test` for the two-sided t test that `values` (participants, voxels) average zero.
+
+    Positive and negative voxels form separate clusters. The result's F is t².
+    """
+    values = np.asarray(values)
+    if values.ndim != 2 or len(values) < 2:
+        raise ValueError(f"values must have shape (participants ≥ 2, voxels), not {values.shape}")
+    return _flip_test(single_scores(values), mask, voxel_p, n_permutations, seed, n_jobs)
+
+
+def checked_mask(mask: ArrayLike, scores: Scores, voxel_p: float, n_draws: int) -> Array:
+    mask = np.asarray(mask, bool)
+    if mask.ndim != 3 or not 0 < mask.sum() == len(scores.sums):
+        raise ValueError(
+            f"mask must be 3-D and hold the data's {len(scores.sums)} voxels; "
+            f"it has shape {mask.shape} and holds {mask.sum()}"
+        )
+    if not 0 < voxel_p < 1 or n_draws < 1:
+        raise ValueError("voxel_p must lie between 0 and 1, and the null needs at least one draw")
+    return mask
+
+
+def judge_clusters(
+    marks: Array, mask: Array, neighbours: Array, maxima: Array, anova: Anova
+) -> Clusters:
+    """Label the marked voxels, and rank each cluster among the null's `maxima`."""
+    labels = np.zeros(mask.shape, np.int32)
+    labels[mask], sizes = label_clusters(marks, neighbours)
+    null = np.append(sizes.max(initial=0), maxima)
+    p_fwe = (len(null) - np.sort(null).searchsorted(sizes)) / len(null)
+    return Clusters(labels, sizes, p_fwe, null, anova)
+
+
+def _flip_test(
+    scores: Scores, mask: ArrayLike, voxel_p: float, n_permutations: int, seed: int, n_jobs: int
+) -> Clusters:
+    mask = checked_mask(mask, scores, voxel_p, n_permutations)
+    n, k, _ = scores.values.shape
+    anova, neighbours = test_scores(scores), face_neighbours(mask)
+    marks = (anova.p <= voxel_p) * (np.sign(scores.sums[:, 0]) if k == 1 else 1)
+    flips = draw_flips(n, n_permutations, seed)
+    maxima = flipped_maxima(scores, flips, neighbours, voxel_p, n_jobs)
+    return judge_clusters(marks, mask, neighbours, maxima, anova)

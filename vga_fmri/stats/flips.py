@@ -1,0 +1,75 @@
+"""The null distribution of the largest cluster, under sign flips of whole participants."""
+
+import numpy as np
+from scipy import special
+
+from vga_fmri.arrays import Array, chunks, thread_map
+from vga_fmri.jit import compiled
+from vga_fmri.stats.anova import Scores, f_and_epsilon
+from vga_fmri.stats.labelling import largest_clusters
+
+_FLIPS_PER_BLOCK = 128
+_SCORES_PER_TILE = 1024  # a block's flipped sums for one tile stay in the processor's cache
+_EPSILON_STEPS = 4096
+
+
+def draw_flips(n: int, n_permutations: int, seed: int) -> Array:
+    """Signs (flips, n) other than the observed ones: random, or all there are.
+
+    Flipping everyone changes no cluster, so the last participant need never be flipped.
+    """
+    if 2 ** (n - 1) <= n_permutations:
+        bits = np.arange(1, 2 ** (n - 1))[:, None] >> np.arange(n) & 1
+    else:
+        bits = np.random.default_rng(seed).integers(2, size=(n_permutations, n))
+    return (1 - 2 * bits).astype(np.float32)
+
+
+def flipped_maxima(
+    scores: Scores, flips: Array, neighbours: Array, voxel_p: float, n_jobs: int
+) -> Array:
+    """The largest cluster at Greenhouse–Geisser p ≤ `voxel_p` under each flip."""
+    n, k, n_voxels = scores.values.shape
+    epsilon = np.linspace(0, 1, _EPSILON_STEPS + 1).clip(1 / k - 1 / _EPSILON_STEPS)
+    critical_f = special.fdtri(k * epsilon, k * (n - 1) * epsilon, 1 - voxel_p)
+    # F grows with the squared sums alone, so most voxels can be dismissed without their ε.
+    lowest = 0.999 * critical_f.min()
+    screen = (n * np.einsum("vaa->v", scores.products) * lowest / (lowest + n - 1)).astype(
+        np.float32
+    )
+    parts = chunks(n_voxels, _SCORES_PER_TILE // k // 16 * 16)
+    tiles = [scores.values[:, :, part].reshape(n, -1) for part in parts]
+
+    def block_maxima(block: slice) -> Array:
+        signs = flips[block]
+        marks = np.zeros((len(signs), n_voxels), np.int8)
+        for part, tile in zip(parts, tiles, strict=True):
+            sums = (signs @ tile).reshape(len(signs), k, -1)
+            _mark(sums, scores.products[part], screen[part], n, critical_f, marks, part.start)
+        return largest_clusters(marks, neighbours)
+
+    return np.concatenate(thread_map(block_maxima, chunks(len(flips), _FLIPS_PER_BLOCK), n_jobs))
+
+
+@compiled
+def _mark(
+    sums: Array, products: Array, screen: Array, n: int, critical_f: Array, marks: Array, first: int
+) -> None:
+    """Mark the voxels that pass: with their sign if there is one score, else with 1."""
+    n_flips, k, n_voxels = sums.shape
+    squares = np.empty(n_voxels, np.float32)
+    own = np.empty(k)
+    for flip in range(n_flips):
+        squares[:] = 0
+        for a in range(k):
+            for voxel in range(n_voxels):
+                squares[voxel] += sums[flip, a, voxel] * sums[flip, a, voxel]
+        for voxel in range(n_voxels):
+            if squares[voxel] > screen[voxel]:
+                for a in range(k):
+                    own[a] = sums[flip, a, voxel]
+                f, epsilon = f_and_epsilon(own, products[voxel], n)
+                step = min(int(epsilon * _EPSILON_STEPS), _EPSILON_STEPS - 1)
+                rise = critical_f[step + 1] - critical_f[step]
+                if f >= critical_f[step] + rise * (epsilon * _EPSILON_STEPS - step):
+                    marks[flip, first + voxel] = -1 if k == 1 and own[0] < 0 else 1
