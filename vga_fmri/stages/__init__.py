@@ -1,0 +1,1 @@
+"""Label files → stage per volume → segments → matched pieces."""

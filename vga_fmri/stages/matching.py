@@ -1,0 +1,84 @@
+"""Contrasts, and the equal lengths of segment that make their two sides comparable."""
+
+import heapq
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from itertools import combinations
+
+from vga_fmri.settings import Mapping
+from vga_fmri.stages.segments import Segment, used_volumes
+from vga_fmri.stages.vocabulary import WAKE, condition, in_order
+
+Pair = tuple[str, str]
+
+
+@dataclass(frozen=True)
+class Sample:
+    """The pieces behind one set of maps: all of a stage, or its matched share in a contrast."""
+
+    stage: str
+    pieces: tuple[Segment, ...]
+    pair: Pair | None = None
+
+    @property
+    def n_volumes(self) -> int:
+        return sum(piece.n_volumes for piece in self.pieces)
+
+
+def contrast_name(stages: Sequence[str]) -> str:
+    return "vs".join(stages)
+
+
+def contrast_pairs(requested: Iterable[str], conditions: Iterable[str]) -> list[Pair]:
+    """The `A:B` pairs asked for; by default W against the rest, or every pair without W."""
+    known = in_order(conditions)
+
+    def resolve(name: str) -> str:
+        return name if name in known else condition(name)
+
+    pairs: dict[frozenset[str], Pair] = {}
+    for first, second in (map(resolve, text.split(":")) for text in requested):
+        pairs.setdefault(frozenset((first, second)), (first, second))
+    default = [pair for pair in combinations(known, 2) if WAKE in pair or WAKE not in known]
+    return list(pairs.values()) or default
+
+
+def match_lengths(
+    first: Iterable[Segment], second: Iterable[Segment], min_segment: int
+) -> tuple[list[Segment], list[Segment]]:
+    """Pair longest with longest, trim the longer, and reuse a remainder that is long enough."""
+
+    def entry(segment: Segment) -> tuple[int, str, int, Segment]:
+        return -segment.n_volumes, segment.bold, segment.first_volume, segment
+
+    heaps = sorted(map(entry, first)), sorted(map(entry, second))
+    pieces: tuple[list[Segment], list[Segment]] = [], []
+    while all(heaps):
+        longest = [heapq.heappop(heap)[-1] for heap in heaps]
+        length = min(segment.n_volumes for segment in longest)
+        for segment, heap, side in zip(longest, heaps, pieces, strict=True):
+            side.append(replace(segment, n_volumes=length))
+            rest = segment.n_volumes - length
+            if rest >= min_segment:
+                remainder = replace(
+                    segment, first_volume=segment.first_volume + length, n_volumes=rest
+                )
+                heapq.heappush(heap, entry(remainder))
+    return pieces
+
+
+def draw_samples(segments: Sequence[Segment], mapping: Mapping) -> list[Sample]:
+    """A participant's samples: each stage in use, then both sides of each possible contrast."""
+    used = {
+        stage: tuple(s for s in segments if s.stage == stage and not s.reason)
+        for stage in used_volumes(segments)
+    }
+    samples = [Sample(stage, pieces) for stage, pieces in used.items() if pieces]
+    for pair in contrast_pairs(mapping.contrast, used):
+        sides = match_lengths(used.get(pair[0], ()), used.get(pair[1], ()), mapping.min_segment)
+        matched = [
+            Sample(stage, tuple(side), pair) for stage, side in zip(pair, sides, strict=True)
+        ]
+        if matched[0].n_volumes >= mapping.min_volumes:
+            samples += matched
+    return samples

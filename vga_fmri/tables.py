@@ -1,0 +1,109 @@
+"""Text tables as spreadsheets and people save them."""
+
+import csv
+import io
+import math
+import re
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+import charset_normalizer
+
+from vga_fmri.errors import InputError
+from vga_fmri.storage import require_content
+
+MAX_TEXT_BYTES = 256 * 2**20
+_DELIMITERS = "\t;|, "  # in order of trust: commas and spaces also occur inside cells
+_LINES_TO_JUDGE = 60
+
+
+class Row(NamedTuple):
+    line: int
+    cells: list[str]
+
+
+def read_text(path: Path) -> str:
+    """The file's text, with `\\n` for line ends."""
+    size = require_content(path)
+    if size > MAX_TEXT_BYTES:
+        raise InputError(
+            f"{path}: {size >> 20} MB is past the limit of {MAX_TEXT_BYTES >> 20} MB for a text "
+            "file. Check that it is the right file, or split it."
+        )
+    text = charset_normalizer.from_path(
+        path, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1.0
+    ).best()
+    if text is None or "\0" in str(text):
+        raise InputError(f"{path}: this is not a text file. Save it as TSV or CSV in UTF-8.")
+    return io.StringIO(str(text), newline=None).read()
+
+
+def read_rows(path: Path) -> list[Row]:
+    """Every row but `#` comments, with its cells stripped. A blank row has no cells."""
+    lines = read_text(path).split("\n")
+    numbered = [(i, line) for i, line in enumerate(lines, 1) if not re.match(r"\s*#|sep=.$", line)]
+    delimiter = _delimiter([line for _, line in numbered if line.strip()][:_LINES_TO_JUDGE])
+    texts = (line.strip() if delimiter == " " else line for _, line in numbered)
+    reader = csv.reader(texts, delimiter=delimiter, skipinitialspace=True)
+    rows, consumed = [], 0
+    try:
+        for cells in reader:
+            if reader.line_num == len(numbered) > consumed + 1 and numbered[-1][1].count('"') != 1:
+                raise csv.Error("a quotation mark is never closed")
+            cells = [cell.strip() for cell in cells]
+            rows.append(Row(numbered[consumed][0], cells if any(cells) else []))
+            consumed = reader.line_num
+    except csv.Error as error:
+        raise InputError(
+            f"{path}, line {numbered[consumed][0]}: {error}. Mend that line."
+        ) from None
+    return rows
+
+
+def tsv_text(columns: Sequence[str], rows: Iterable[Iterable[object]]) -> str:
+    """A table as BIDS writes it."""
+    text = io.StringIO()
+    writer = csv.writer(text, delimiter="\t", lineterminator="\n")
+    writer.writerows(map(_cell, row) for row in (columns, *rows))
+    return text.getvalue()
+
+
+def _cell(value: object) -> str:
+    if value is None or value != value:
+        return "n/a"
+    if isinstance(value, bool):
+        return str(value).lower()
+    if isinstance(value, str) and value.startswith(tuple("=+-@")):
+        return f"'{value}"  # a spreadsheet would run it as a formula
+    return f"{value:.6g}" if isinstance(value, float) else str(value)
+
+
+def to_number(text: str) -> float | None:
+    """A finite number, written with a decimal point or comma; None for anything else."""
+    try:
+        number = float(text.replace(",", ".").replace("−", "-").replace("_", "?"))
+    except ValueError:
+        return None
+    return number if math.isfinite(number) else None
+
+
+def column_key(name: str) -> str:
+    """A column's name without its case, spaces and punctuation."""
+    return re.sub(r"[\W_]+", "", name.lower())
+
+
+def _delimiter(lines: list[str]) -> str:
+    def agreeing_lines(delimiter: str) -> int:
+        rows = [next(csv.reader([line], delimiter=delimiter)) for line in lines]
+        if delimiter == " ":  # "Sleep stage 2" is one cell; "30 N2" is two
+            rows = [row for row in map(str.split, lines) if any(map(_is_number, row[:-1]))]
+        widths = Counter(len(row) for row in rows if len(row) > 1)
+        return widths.total() if delimiter == "\t" else max(widths.values(), default=0)
+
+    return next((d for d in _DELIMITERS if 2 * agreeing_lines(d) >= len(lines)), "\t")
+
+
+def _is_number(text: str) -> bool:
+    return to_number(text) is not None
