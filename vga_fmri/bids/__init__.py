@@ -1,0 +1,1 @@
+"""Finding inputs; naming and writing outputs."""

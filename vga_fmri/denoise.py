@@ -1,0 +1,113 @@
+"""Denoising of series (voxels, time). Negating the input of any step negates its output."""
+
+from collections.abc import Iterable
+
+import numpy as np
+
+from vga_fmri.arrays import Array
+
+DRIFT_HZ = 0.008
+SPIKE_ONSET, SPIKE_LIMIT = 2.5, 4.0  # robust SD
+MIN_TSNR = 5.0
+HEAD_RADIUS_MM = 50.0
+FWHM_PER_SD = float(np.sqrt(8 * np.log(2)))
+_SD_PER_MAD = 1.4826
+_SETTLING_WINDOW = 50  # volumes
+_OUTLIER_SD = 3.5
+
+
+def count_non_steady(brightness: Array) -> int:
+    """How many volumes at the start stand out in brightness from those that follow."""
+    start = brightness[None, :_SETTLING_WINDOW]
+    deviation = np.abs(start - _median(start))
+    return int((deviation > _OUTLIER_SD * _SD_PER_MAD * _median(deviation)).argmin())
+
+
+def framewise_displacement(motion: Array) -> Array:
+    """Power's measure in mm, from (time, 6) translations in mm and rotations in radians."""
+    steps = np.abs(np.diff(motion, axis=0, prepend=motion[:1]))
+    displacement: Array = steps[:, :3].sum(axis=1) + HEAD_RADIUS_MM * steps[:, 3:].sum(axis=1)
+    return displacement
+
+
+def cosine_drift(n_volumes: int, repetition_time: float) -> Array:
+    """The constant and the cosines below `DRIFT_HZ`, as (time, order)."""
+    orders = np.arange(int(2 * n_volumes * repetition_time * DRIFT_HZ) + 1)
+    return np.cos(np.pi * np.outer(np.arange(n_volumes) + 0.5, orders) / n_volumes)
+
+
+def nuisance_basis(motion: Array, signals: Array, kept: Array, repetition_time: float) -> Array:
+    """An orthonormal basis of drift, motion, its squares and `signals`; zero where not `kept`."""
+    motion = motion - motion[kept].mean(axis=0)
+    measured = np.column_stack([motion, motion**2, signals])[kept]
+    measured = measured[:, np.ptp(measured, axis=0) > 0]
+    measured = (measured - measured.mean(axis=0)) / measured.std(axis=0)
+    design = np.column_stack([cosine_drift(len(kept), repetition_time)[kept], measured])
+    vectors, strengths, _ = np.linalg.svd(design, full_matrices=False)
+    independent = strengths > 1e-8 * strengths[0]
+    basis = np.zeros((len(kept), independent.sum()), np.float32)
+    basis[kept] = vectors[:, independent]
+    return basis
+
+
+def clean(series: Array, basis: Array, stage_volumes: Iterable[Array]) -> Array:
+    """Regress out `basis`, then despike each stage on its own scale.
+
+    In the other order, despiking would bend a shared dip differently in each voxel, and the
+    regression could no longer remove it.
+    """
+    residuals: Array = series - series.mean(axis=1, keepdims=True)  # spares float32's digits
+    residuals -= (residuals @ basis) @ basis.T
+    for volumes in stage_volumes:
+        residuals[:, volumes] = despike(residuals.take(volumes, axis=1))
+    return residuals
+
+
+def despike(series: Array) -> Array:
+    """Squash what lies beyond 2.5 robust SD from the median to at most 4."""
+    centre = _median(series)
+    deviation = np.abs(series - centre)
+    scale = _SD_PER_MAD * _median(deviation)
+    spikes = np.flatnonzero(deviation > np.where(scale > 0, SPIKE_ONSET * scale, np.inf))
+    rows = spikes // series.shape[1]
+    centre, scale, room = centre[rows, 0], scale[rows, 0], SPIKE_LIMIT - SPIKE_ONSET
+    height = SPIKE_ONSET + room * np.tanh((deviation.take(spikes) / scale - SPIKE_ONSET) / room)
+    squashed = series.copy()
+    squashed.put(spikes, centre + np.sign(series.take(spikes) - centre) * height * scale)
+    return squashed
+
+
+def faulty_voxels(mean: Array, sd: Array, minimum: Array, magnitude: bool) -> dict[str, Array]:
+    """The voxels to mask out, by their first fault."""
+    faults = {"non-finite": ~np.isfinite(mean + sd), "constant": sd == 0}
+    if magnitude:
+        faults[f"temporal SNR under {MIN_TSNR:g}"] = mean < MIN_TSNR * sd
+        faults["signal drops to zero"] = minimum <= 0  # resampling's fill outside the field of view
+    seen = np.zeros(len(mean), bool)
+    for name, voxels in faults.items():
+        faults[name], seen = voxels & ~seen, voxels | seen
+    return faults
+
+
+def is_magnitude(mean: Array, minimum: Array, sd: Array) -> bool:
+    """Whether the data still have their baseline: centred or phase data go negative everywhere."""
+    varying = np.isfinite(mean) & (sd > 0)
+    return bool(2 * (minimum[varying] >= 0).sum() > varying.sum())
+
+
+def smooth(series: Array, mask: Array, sd_in_voxels: Array) -> None:
+    """Smooth each volume in place, within `mask`."""
+    from scipy.ndimage import gaussian_filter  # slow to import, and seldom asked for
+
+    volume = mask.astype(np.float32)
+    weight = gaussian_filter(volume, sd_in_voxels, mode="constant")[mask]
+    for time in range(series.shape[1]):
+        volume[mask] = series[:, time]
+        series[:, time] = gaussian_filter(volume, sd_in_voxels, mode="constant")[mask] / weight
+
+
+def _median(rows: Array) -> Array:
+    ordered = np.sort(rows, axis=1)  # numpy's vectorised sort beats its median several times over
+    n = rows.shape[1]
+    middle: Array = (ordered[:, [(n - 1) // 2]] + ordered[:, [n // 2]]) / 2
+    return middle

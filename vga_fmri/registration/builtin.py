@@ -1,0 +1,176 @@
+"""The pip-only route: niimath realigns and crops, greedy registers."""
+
+import io
+import os
+import subprocess
+from collections.abc import Iterator
+from contextlib import chdir
+from dataclasses import dataclass
+from pathlib import Path
+
+import nibabel as nib
+import niimath
+import numpy as np
+from scipy import ndimage
+from scipy.spatial.transform import Rotation
+
+from vga_fmri.arrays import Array
+from vga_fmri.bids.images import Grid, Image, open_image, transform, write_image
+from vga_fmri.registration import motion
+from vga_fmri.registration.quality import edge_agreement
+from vga_fmri.registration.template import (
+    brain_mask,
+    mni_grid,
+    regrid,
+    sample_at,
+    template,
+    upright_grid,
+)
+from vga_fmri.registration.tissues import Tissues
+from vga_fmri.registration.warp import Trilinear
+
+SEED = 1
+_FINEST_MM = 2.0
+_INVERSION_STEPS = 6
+
+
+@dataclass(frozen=True)
+class Anatomy:
+    """A T1w image that has been registered. `positions` is for a `Trilinear` onto `target`."""
+
+    head: Path
+    tissues: Tissues
+    target: Grid
+    positions: Path
+
+
+def realign(image: Image, folder: Path, n_jobs: int = 1) -> tuple[Path, Path, motion.Motion]:
+    """Rigid realignment with high-order interpolation; see `motion.join_chunks` for the result."""
+    grid = motion.padded_grid(image.grid, x_sign=1)
+    reference = motion.write_reference(image, grid, folder / "reference.nii")
+    centre = (np.array(grid.shape) - 1) / 2 * grid.zooms
+
+    def parts() -> Iterator[tuple[Path, Array]]:
+        for chunk in motion.write_chunks(image, reference, folder):
+            _niimath(folder, f"{chunk.name} -moco -1Dfile motion.1D -gz 0 moved.nii", n_jobs)
+            # AFNI's order, and its sense: the correction, towards superior, left and posterior.
+            roll, pitch, yaw, superior, left, posterior = np.loadtxt(folder / "motion.1D").T
+            poses = np.tile(np.eye(4), (len(roll), 1, 1))
+            angles = np.column_stack([-roll, pitch, yaw])
+            poses[:, :3, :3] = Rotation.from_euler("zxy", angles, degrees=True).as_matrix()
+            shifts = np.column_stack([left, posterior, -superior])
+            poses[:, :3, 3] = centre + shifts - poses[:, :3, :3] @ centre
+            yield folder / "moved.nii", poses
+            chunk.unlink()
+            (folder / "moved.nii").unlink()
+
+    return motion.join_chunks(image, parts(), folder, folder)
+
+
+def crop_to_head(t1w: Image, millimetres: float, folder: Path) -> Path:
+    """The T1w image along the scanner's axes, without the neck."""
+    grid = upright_grid(t1w.grid, max(millimetres, t1w.grid.zooms.min().round(2)))
+    write_image(folder / "whole.nii", regrid(t1w.mean(), t1w.grid, grid), grid)
+    _niimath(folder, "whole.nii -robustfov -gz 0 head.nii")
+    (folder / "whole.nii").unlink()
+    return folder / "head.nii"
+
+
+def register_anatomy(t1w: Image, resolution: float, folder: Path) -> Anatomy:
+    """Register the whole head to the template, judging the fit within the template's brain."""
+    head = open_image(crop_to_head(t1w, _FINEST_MM, folder))
+    grid = mni_grid(float(head.grid.zooms[0]))
+    brain = brain_mask(grid)
+    write_image(folder / "template.nii", template("t1", grid), grid)
+    write_image(folder / "mask.nii", np.uint8(ndimage.binary_dilation(brain, iterations=2)), grid)
+    np.savetxt(folder / "start.mat", _centring(template("t1", grid), grid, head.mean(), head.grid))
+    pair = "-i template.nii head.nii -gm mask.nii -m WNCC 2x2x2"
+    _greedy(folder, f"{pair} -a -dof 6 -ia start.mat -search 300 12 12 -n 50x0x0 -o rigid.mat")
+    _greedy(folder, f"{pair} -a -dof 12 -ia rigid.mat -n 50x30x0 -o affine.mat")
+    _greedy(folder, f"{pair} -it affine.mat -n 60x30x10 -s 6mm 2mm -wp 0 -o warp.nii")
+    affine = np.loadtxt(folder / "affine.mat")
+    # ITK's displacements point left and back; greedy's matrices are in NIfTI's axes.
+    field = np.asarray(nib.Nifti1Image.load(folder / "warp.nii").dataobj)[..., 0, :] * [-1, -1, 1]
+
+    for name in ("template.nii", "mask.nii", "warp.nii"):
+        (folder / name).unlink()
+
+    def displacement(points: Array) -> Array:
+        return np.stack([sample_at(field[..., axis], grid, points) for axis in range(3)], axis=-1)
+
+    target = mni_grid(resolution)
+    points = target.positions()
+    shift = field if target == grid else displacement(points)
+    np.save(folder / "positions.npy", np.float32(transform(affine, points + shift)))
+
+    # The inverse, near the brain only: each step takes back the displacement found by the last.
+    unscaled = transform(np.linalg.inv(affine), head.grid.positions())
+    near = (
+        sample_at(ndimage.binary_dilation(brain, iterations=6).astype(np.uint8), grid, unscaled) > 0
+    )
+    points = start = unscaled[near]
+    for _ in range(_INVERSION_STEPS):
+        points = start - displacement(points)
+    white = template("wm", grid)
+    shares = np.zeros((3, *head.grid.shape), np.float32)
+    for share, values in zip(
+        shares, (brain, white, brain * (1 - white - template("gm", grid))), strict=True
+    ):
+        share[near] = sample_at(np.float32(values), grid, points)
+    return Anatomy(
+        head.path, Tissues.with_deep_csf(head.grid, *shares), target, folder / "positions.npy"
+    )
+
+
+def coregister(boldref: Path, anatomy: Anatomy, folder: Path) -> tuple[Trilinear, Tissues]:
+    """Fit the mean BOLD rigidly to the T1w image. Returns the run's warp and its tissues."""
+    bold, head = open_image(boldref), open_image(anatomy.head)
+    mean, t1w = bold.mean(), head.mean()
+    upright = upright_grid(bold.grid, float(head.grid.zooms[0]))
+    region = ndimage.binary_dilation(anatomy.tissues.mask, iterations=2)
+    write_image(folder / "head.nii", t1w, head.grid)
+    write_image(folder / "mask.nii", np.uint8(region), head.grid)
+    write_image(folder / "bold.nii", regrid(mean, bold.grid, upright), upright)
+    write_image(
+        folder / "view.nii",
+        np.uint8(regrid(np.ones_like(mean), bold.grid, upright) > 0.99),
+        upright,
+    )
+
+    def fit(start: Array, search: str) -> Array:
+        np.savetxt(folder / "start.mat", start)
+        images = "-i head.nii bold.nii -gm mask.nii -mm view.nii -m NMI"
+        _greedy(folder, f"{images} -a -dof 6 -ia start.mat {search} -n 50x30x10 -o rigid.mat")
+        return np.loadtxt(folder / "rigid.mat")
+
+    def agreement(matrix: Array) -> float:
+        moved, view = (regrid(v, bold.grid, head.grid, matrix) for v in (mean, np.ones_like(mean)))
+        return edge_agreement(moved, t1w, region & (view > 0.99), head.grid)
+
+    # The headers agree within a session; between sessions the head can lie anywhere.
+    centred = _centring(anatomy.tissues.brain, head.grid, mean, bold.grid)
+    to_bold = max([fit(np.eye(4), ""), fit(centred, "-search 100 10 8")], key=agreement)
+    warp = Trilinear(anatomy.target, anatomy.positions, np.linalg.solve(bold.grid.affine, to_bold))
+    return warp, anatomy.tissues.on(bold.grid, np.linalg.inv(to_bold))
+
+
+def _centring(fixed: Array, fixed_grid: Grid, moving: Array, moving_grid: Grid) -> Array:
+    """The translation from the centre of one image's bright voxels to the other's."""
+    matrix = np.eye(4)
+    for sign, values, grid in ((-1, fixed, fixed_grid), (1, moving, moving_grid)):
+        bright = np.argwhere(values >= values.mean(dtype=np.float64) - 1e-6)
+        matrix[:3, 3] += sign * transform(grid.affine, bright.mean(axis=0))
+    return matrix
+
+
+def _niimath(folder: Path, arguments: str, n_jobs: int = 1) -> None:
+    environment = os.environ | {"OMP_NUM_THREADS": str(n_jobs), "FSLOUTPUTTYPE": "NIFTI"}
+    subprocess.run([niimath.bin, *arguments.split()], cwd=folder, env=environment, check=True)
+
+
+def _greedy(folder: Path, arguments: str) -> None:
+    from picsl_greedy import Greedy3D  # a large library that only this route needs
+
+    # One thread, since its sums depend on their order; bare names, since it splits at spaces.
+    with chdir(folder):
+        Greedy3D().execute(f"{arguments} -threads 1 -seed {SEED} -V 0", out=io.StringIO())

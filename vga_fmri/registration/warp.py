@@ -1,0 +1,72 @@
+"""Carrying values from a run's grid to the template's, in one trilinear step."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Protocol
+
+import numpy as np
+
+from vga_fmri.arrays import Array
+from vga_fmri.bids.images import Grid, transform
+from vga_fmri.jit import compiled
+
+
+class Warp(Protocol):
+    @property
+    def grid(self) -> Grid:
+        """The template's grid."""
+
+    def __call__(self, values: Array, mask: Array, wanted: Array) -> Array:
+        """Warp `values` (voxels of the run's `mask`, k), zero elsewhere, to the `wanted` voxels."""
+
+
+@dataclass(frozen=True)
+class SameGrid:
+    """For a run that is in the template's space already."""
+
+    grid: Grid
+
+    def __call__(self, values: Array, mask: Array, wanted: Array) -> Array:
+        result = np.zeros((wanted.sum(), values.shape[1]), np.float32)
+        result[mask[wanted]] = values[wanted[mask]]
+        return result
+
+
+@dataclass(frozen=True)
+class Trilinear:
+    """`positions` stores each template voxel's place in the anatomy, in mm."""
+
+    grid: Grid
+    positions: Path
+    anatomy_to_voxels: Array
+
+    def __call__(self, values: Array, mask: Array, wanted: Array) -> Array:
+        rows = np.full(mask.shape, -1, np.int32)
+        rows[mask] = np.arange(len(values))
+        positions = np.load(self.positions).reshape(-1, 3).take(np.flatnonzero(wanted), axis=0)
+        result = np.zeros((len(positions), values.shape[1]), np.float32)
+        _interpolate(
+            np.ascontiguousarray(values, np.float32),
+            np.pad(rows, 1, constant_values=-1),
+            transform(self.anatomy_to_voxels, positions) + 1,
+            result,
+        )
+        return result
+
+
+@compiled
+def _interpolate(values: Array, rows: Array, points: Array, result: Array) -> None:
+    for target in range(len(points)):
+        x, y, z = points[target, 0], points[target, 1], points[target, 2]
+        if not (
+            0 < x < rows.shape[0] - 1 and 0 < y < rows.shape[1] - 1 and 0 < z < rows.shape[2] - 1
+        ):
+            continue
+        for i in range(int(x), int(x) + 2):
+            for j in range(int(y), int(y) + 2):
+                for k in range(int(z), int(z) + 2):
+                    row = rows[i, j, k]
+                    if row >= 0:
+                        weight = np.float32((1 - abs(x - i)) * (1 - abs(y - j)) * (1 - abs(z - k)))
+                        for column in range(values.shape[1]):
+                            result[target, column] += weight * values[row, column]
