@@ -1,0 +1,1 @@
+"""The method, step by step, as plain functions that the workflows call."""

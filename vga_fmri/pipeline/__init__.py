@@ -1,0 +1,1 @@
+"""Nipype workflows. The steps themselves live in `analysis` and `registration`."""

@@ -1,0 +1,91 @@
+"""Nipype's FSL interfaces, made safe for any work folder."""
+
+import os
+import shlex
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from nipype.interfaces import fsl as nipype_fsl
+
+from vga_fmri.arrays import Array
+from vga_fmri.bids.images import Grid, fortran_indices, open_image, unmask, write_image
+from vga_fmri.registration import fsl
+
+
+class _Contained:
+    """Runs FSLDIR's program on relative paths: a space or `=` in a path breaks FSL's scripts."""
+
+    inputs: Any
+
+    def __init__(self, output_type: str = "NIFTI_GZ", **inputs: Any) -> None:
+        super().__init__(output_type=output_type, **inputs)  # type: ignore[call-arg]
+        path = os.pathsep.join([str(fsl.home() / "bin"), os.environ.get("PATH", "")])
+        self.inputs.environ |= {"PATH": path, "FSLOUTPUTTYPE": output_type, "LC_ALL": "C"}
+
+    def _format_arg(self, name: str, spec: Any, value: Any) -> Any:
+        paths = value if isinstance(value, list) else [value]
+        if all(isinstance(path, str) and Path(path).is_absolute() for path in paths):
+            short = [
+                shlex.quote(p if Path(p).is_relative_to(fsl.home()) else os.path.relpath(p))
+                for p in paths
+            ]
+            return spec.argstr % " ".join(short)
+        return super()._format_arg(name, spec, value)  # type: ignore[misc]
+
+
+class ApplyWarp(_Contained, nipype_fsl.ApplyWarp): ...  # type: ignore[misc]
+
+
+class BET(_Contained, nipype_fsl.BET): ...  # type: ignore[misc]
+
+
+class ConvertWarp(_Contained, nipype_fsl.ConvertWarp): ...  # type: ignore[misc]
+
+
+class EpiReg(_Contained, nipype_fsl.EpiReg): ...  # type: ignore[misc]
+
+
+class FAST(_Contained, nipype_fsl.FAST): ...  # type: ignore[misc]
+
+
+class FLIRT(_Contained, nipype_fsl.FLIRT): ...  # type: ignore[misc]
+
+
+class FNIRT(_Contained, nipype_fsl.FNIRT): ...  # type: ignore[misc]
+
+
+class MCFLIRT(_Contained, nipype_fsl.MCFLIRT): ...  # type: ignore[misc]
+
+
+@dataclass(frozen=True)
+class FieldWarp:
+    """A `Warp` by applywarp, through the one field that joins epi_reg's fit and FNIRT's."""
+
+    field: Path
+    target: Path
+    boldref: Path
+
+    @property
+    def grid(self) -> Grid:
+        return open_image(self.target).grid
+
+    def interface(self, maps: Path, warped: Path) -> ApplyWarp:
+        files = {
+            "in_file": maps,
+            "ref_file": self.target,
+            "field_file": self.field,
+            "out_file": warped,
+        }
+        return ApplyWarp("NIFTI", relwarp=True, interp="trilinear", datatype="float", **files)
+
+    def __call__(self, values: Array, mask: Array, wanted: Array) -> Array:
+        maps, warped = Path("native.nii").resolve(), Path("warped.nii").resolve()
+        write_image(maps, unmask(values, mask), open_image(self.boldref).grid)
+        self.interface(maps, warped).run()
+        voxels = fortran_indices(wanted)
+        blocks = [block.take(voxels, axis=1) for _, block in open_image(warped).stored_blocks()]
+        maps.unlink()
+        warped.unlink()
+        return np.concatenate(blocks).T
