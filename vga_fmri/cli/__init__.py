@@ -1,0 +1,1 @@
+"""The commands: arguments in, one frozen settings object out."""

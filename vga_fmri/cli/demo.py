@@ -1,0 +1,94 @@
+"""`vga-fmri-demo`: simulate a sleep study, analyse it, and compare with what was planted."""
+
+from argparse import ArgumentParser
+from collections.abc import Sequence
+from pathlib import Path
+
+from vga_fmri.cli import app
+from vga_fmri.cli.console import print_table, progress, run_command
+from vga_fmri.cli.parser import number, path
+from vga_fmri.errors import InputError
+from vga_fmri.settings import GRAPHS
+
+_PARTICIPANTS = 10
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    parser = ArgumentParser(
+        "vga-fmri-demo", description="Simulate a sleep study with known effects, and analyse it."
+    )
+    parser.add_argument(
+        "out_dir", type=path, metavar="OUT_DIR", help="gets the folders bids and results"
+    )
+    parser.add_argument("--nprocs", type=number(int, 1), metavar="N")
+    given = parser.parse_args(arguments)
+
+    def command() -> int:
+        bids, results = given.out_dir / "bids", given.out_dir / "results"
+        _simulate(bids)
+        options = [
+            "--registration=builtin",
+            "--resolution=4",
+            *[f"--nprocs={given.nprocs}"] * bool(given.nprocs),
+        ]
+        return app.main([str(bids), str(results), "all", *options]) or _judge(results)
+
+    return run_command(command)
+
+
+def _simulate(bids: Path) -> None:
+    from vga_fmri.bids.files import read_json
+    from vga_fmri.demo import study
+
+    description = bids / "dataset_description.json"
+    ours = description.exists() and read_json(description).get("Name") == study.NAME
+    if not ours and bids.exists() and any(bids.iterdir()):
+        raise InputError(f"{bids}: this folder holds other data. Choose another OUT_DIR.")
+    study.write_description(bids)
+    with progress("simulating", _PARTICIPANTS) as advance:
+        for participant in range(1, _PARTICIPANTS + 1):
+            study.write_participant(bids, participant)
+            advance(1, f"sub-{participant:02}")
+
+
+def _judge(results: Path) -> int:
+    from vga_fmri.demo.recovery import recover
+    from vga_fmri.demo.study import REGIONS, STAGES
+
+    print("\nPlanted:")
+    for region in REGIONS:
+        spikes = "upward" if region.sign > 0 else "downward"
+        print(f"  {region.name} at {region.centre}: {spikes} spikes in {', '.join(region.stages)}")
+    rows: list[list[object]] = [
+        ["map", "region", "planted", "found", "off by", "higher degrees", "stray voxels", ""]
+    ]
+    faults = 0
+    for stages in [*((stage,) for stage in STAGES), *((STAGES[0], stage) for stage in STAGES[1:])]:
+        for graph in GRAPHS:
+            recoveries, stray = recover(results, stages, graph)
+            for found in recoveries:
+                faults += not found.as_planted
+                offset = "" if found.offset_mm is None else f"{found.offset_mm:.1f} mm"
+                where = (
+                    f"{'vs'.join(stages)} {graph.upper()}",
+                    found.region.name,
+                    "yes" if found.planted else "no",
+                )
+                verdict = "ok" if found.as_planted else "WRONG"
+                rows.append(
+                    [
+                        *where,
+                        f"{found.covered:.0%}",
+                        offset,
+                        found.higher_degrees or "",
+                        stray,
+                        verdict,
+                    ]
+                )
+    print_table(rows)
+    print(
+        f"{faults} results differ from what was planted."
+        if faults
+        else "Both regions were recovered as planted."
+    )
+    return int(faults > 0)

@@ -1,0 +1,280 @@
+"""The options of `vga-fmri`."""
+
+import json
+import math
+import re
+from argparse import SUPPRESS, ArgumentParser, ArgumentTypeError
+from collections.abc import Callable
+from pathlib import Path
+
+from vga_fmri import __version__
+from vga_fmri.settings import GRAPHS, Denoising, Inference, Mapping
+
+LEVELS = ("check", "participant", "group", "all")
+
+
+def build_parser() -> ArgumentParser:
+    parser = ArgumentParser(
+        "vga-fmri",
+        usage="%(prog)s BIDS_DIR OUT_DIR {check,participant,group,all} [options]",
+        description="Map the peak/pit asymmetry of BOLD signals across sleep stages.",
+        argument_default=SUPPRESS,
+        allow_abbrev=False,
+    )
+    add = parser.add_argument
+    add("bids_dir", type=path, metavar="BIDS_DIR", help="a raw BIDS dataset, or fMRIPrep's output")
+    add("out_dir", type=path, metavar="OUT_DIR")
+    add(
+        "level",
+        choices=LEVELS,
+        help="check reads headers and labels only; all is participant, then group",
+    )
+    add(
+        "--config", type=path, metavar="FILE.toml", help="options from a file; those typed here win"
+    )
+    add("--version", action="version", version=f"%(prog)s {__version__}")
+    for section in (_selection, _labelling, _denoising, _mapping, _inference, _execution):
+        section(parser)
+    return parser
+
+
+def _selection(parser: ArgumentParser) -> None:
+    add = parser.add_argument_group("inputs").add_argument
+    add(
+        "--participant-label", "--participant_label", nargs="+", type=_label("sub"), metavar="LABEL"
+    )
+    add("--session-label", "--session_label", nargs="+", type=_label("ses"), metavar="LABEL")
+    add("--task-id", nargs="+", type=_label("task"), metavar="TASK")
+    add(
+        "--bids-filter-file",
+        type=path,
+        metavar="FILE.json",
+        help='entities that "bold" and "t1w" must have',
+    )
+    add(
+        "-d",
+        "--derivatives",
+        type=_derivatives,
+        metavar="DIR",
+        help="fMRIPrep's output for BIDS_DIR",
+    )
+
+
+def _labelling(parser: ArgumentParser) -> None:
+    add = parser.add_argument_group("stage labels").add_argument
+    add(
+        "--stages",
+        metavar="PATTERN|none",
+        help="label files relative to BIDS_DIR, with {subject}, {session}, {task}, {run} and *; "
+        "none makes each task a condition (default: each run's events.tsv)",
+    )
+    add("--stage-column", metavar="NAME", help="the column of labels, if its name does not tell")
+    add(
+        "--stage-codes",
+        nargs="+",
+        type=_codes,
+        metavar="0=W,1=N1,…",
+        help="what codes mean; n/a drops one",
+    )
+    add(
+        "--epoch-length",
+        type=number(float, 0.01),
+        metavar="SECONDS",
+        help="for labels without durations",
+    )
+
+
+def _denoising(parser: ArgumentParser) -> None:
+    add = parser.add_argument_group("denoising").add_argument
+    add(
+        "--denoise",
+        choices=("standard", "none"),
+        help="none skips realignment too (default: standard)",
+    )
+    add(
+        "--confounds",
+        nargs="+",
+        metavar="COLUMN",
+        help="more regressors, such as global_signal or 'retroicor_*'",
+    )
+    add(
+        "--fd-threshold",
+        type=number(float, 0),
+        metavar="MM",
+        help=f"censor larger framewise displacement; 0 censors none (default: {Denoising.fd_threshold})",
+    )
+    add(
+        "--smooth-fwhm",
+        type=number(float, 0, 50),
+        metavar="MM",
+        help="smooth the BOLD first (default: no)",
+    )
+
+
+def _mapping(parser: ArgumentParser) -> None:
+    add = parser.add_argument_group("participants' maps").add_argument
+    add(
+        "--min-segment",
+        type=number(int, 3),
+        metavar="N",
+        help=f"volumes that a graph needs (default: {Mapping.min_segment})",
+    )
+    add(
+        "--min-volumes",
+        type=number(int, 1),
+        metavar="N",
+        help=f"volumes that a stage needs (default: {Mapping.min_volumes})",
+    )
+    add(
+        "--contrast",
+        nargs="+",
+        type=_contrast,
+        metavar="A:B",
+        help="default: W against the rest, or all pairs without W",
+    )
+    add("--graph", nargs="+", type=str.lower, choices=GRAPHS, help="default: both")
+    add(
+        "--registration",
+        choices=("auto", "fsl", "builtin"),
+        help="auto, the default, takes FSL if it is installed",
+    )
+    add(
+        "--resolution",
+        type=number(float, 1, 12),
+        metavar="MM",
+        help=f"of the maps (default: {Mapping.resolution:g})",
+    )
+
+
+def _inference(parser: ArgumentParser) -> None:
+    add = parser.add_argument_group("group inference").add_argument
+    add(
+        "--inference",
+        choices=("permutation", "paper"),
+        help="paper's p-values are too small (default: permutation)",
+    )
+    add(
+        "--n-permutations",
+        type=number(int, 19, 1_000_000),
+        metavar="N",
+        help=f"default: {Inference.n_permutations}",
+    )
+    add(
+        "--cluster-size",
+        type=number(int, 1),
+        metavar="VOXELS",
+        help="keep clusters by this extent, not by p",
+    )
+    add("--random-seed", type=number(int, 0), metavar="N", help=f"default: {Inference.random_seed}")
+    add(
+        "--keep-misregistered",
+        action="store_true",
+        help="test participants whose registration is flagged, too",
+    )
+
+
+def _execution(parser: ArgumentParser) -> None:
+    add = parser.add_argument_group("resources").add_argument
+    add(
+        "-w",
+        "--work-dir",
+        type=path,
+        metavar="DIR",
+        help="keep all intermediate files here (default: the few in OUT_DIR/.work)",
+    )
+    add(
+        "--nprocs",
+        "--n_cpus",
+        type=number(int, 1),
+        metavar="N",
+        help="default: the job's allocation",
+    )
+    add(
+        "--mem-mb",
+        "--mem_mb",
+        type=number(int, 1),
+        metavar="MB",
+        help="default: the job's allocation",
+    )
+    add(
+        "--nipype-plugin",
+        choices=("SGE", "PBS", "LSF", "SLURM"),
+        help="submit each step as a job of its own",
+    )
+    add(
+        "--nipype-plugin-args",
+        type=_json_object,
+        metavar="JSON",
+        help='such as \'{"qsub_args": "-l h_vmem=4G"}\'',
+    )
+    add = parser.add_argument_group("submission").add_argument
+    add("--submit", choices=("slurm",), help="one array task per participant, then a group job")
+    add("--partition", metavar="NAME")
+    add("--account", metavar="NAME")
+    add(
+        "--sbatch",
+        action="append",
+        metavar="OPTION",
+        help="any sbatch option, such as --sbatch=--qos=long; repeatable",
+    )
+    add(
+        "--launcher",
+        metavar="COMMAND",
+        help="what starts vga-fmri in a job, such as 'apptainer run vga-fmri.sif'",
+    )
+    add("--dry-run", action="store_true", help="write and show the scripts, and submit nothing")
+
+
+def path(text: str) -> Path:
+    return Path(text).expanduser().resolve()
+
+
+def number(
+    kind: Callable[[str], float], least: float, most: float = math.inf
+) -> Callable[[str], float]:
+    def parse(text: str) -> float:
+        try:
+            value = kind(text)
+        except ValueError:
+            value = math.nan
+        if not (math.isfinite(value) and least <= value <= most):
+            limits = f"from {least}" + f" to {most}" * (most < math.inf)
+            raise ArgumentTypeError(f"{text!r} is not a {'whole ' * (kind is int)}number {limits}")
+        return value
+
+    return parse
+
+
+def _label(entity: str) -> Callable[[str], str]:
+    def parse(text: str) -> str:
+        if not re.fullmatch("[A-Za-z0-9+]+", label := text.removeprefix(f"{entity}-")):
+            raise ArgumentTypeError(f"{text!r} is not a BIDS label; put spaces between labels")
+        return label
+
+    return parse
+
+
+def _derivatives(text: str) -> Path:
+    return path(text.removeprefix("fmriprep="))
+
+
+def _codes(text: str) -> str:
+    pairs = [[part.strip() for part in pair.split("=")] for pair in text.split(",") if pair.strip()]
+    if not pairs or any(len(pair) != 2 or not all(pair) or pair[1] == "?" for pair in pairs):
+        raise ArgumentTypeError(f"{text!r} is not like 0=W,1=N1,2=N2,3=N3")
+    return ",".join(map("=".join, pairs))
+
+
+def _contrast(text: str) -> str:
+    sides = [side.strip() for side in text.split(":")]
+    if len(sides) != 2 or not all(sides) or sides[0].lower() == sides[1].lower():
+        raise ArgumentTypeError(f"{text!r} is not two different conditions, like W:N2")
+    return ":".join(sides)
+
+
+def _json_object(text: str) -> str:
+    try:
+        json.loads(text).keys()
+    except (ValueError, AttributeError):
+        raise ArgumentTypeError(f"{text!r} is not a JSON object") from None
+    return text

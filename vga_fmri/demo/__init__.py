@@ -1,0 +1,1 @@
+"""A simulated sleep study with known effects."""
