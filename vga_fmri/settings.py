@@ -120,3 +120,21 @@ class Settings:
 
 def option_name(field_name: str) -> str:
     return "--" + field_name.replace("_", "-")
+
+
+@dataclass(frozen=True)
+class SeriesSettings:
+    """The settings of `vga-series`."""
+
+    file: Path
+    out_dir: Path
+    window: str = "whole"
+    min_segment: int = 25
+    min_samples: int = 50
+    max_gap: float | None = None
+    missing: tuple[float, ...] = ()
+    columns: tuple[str, ...] = ()
+    date_column: str | None = None
+    date_format: str | None = None
+    decimal: str | None = None
+    variable: str | None = None
