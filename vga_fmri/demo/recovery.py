@@ -46,6 +46,7 @@ def recover(out_dir: Path, stages: tuple[str, ...], graph: str) -> tuple[list[Re
         offset = view = None
         if touching.any():
             offset = float(np.linalg.norm(positions[touching].mean(axis=0) - region.centre))
+        if touching.any() and graph == "vg":  # an HVG's mean degree is fixed
             view = "top" if aovh[touching].mean() < 0 else "bottom"
         recoveries.append(Recovery(region, planted, float(touching[inside].mean()), offset, view))
         stray &= ~region.holds(positions, _BLUR_MM)

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-from scipy import signal
+from scipy import ndimage, signal
 
 from vga_fmri.arrays import Array
 from vga_fmri.bids.images import Grid, write_image
@@ -97,6 +97,11 @@ def red_noise(random: np.random.Generator, shape: tuple[int, ...], memory: float
 
 
 def spiky_noise(random: np.random.Generator, shape: tuple[int, ...]) -> Array:
-    """Noise of unit variance with tall, smooth peaks over a ragged floor."""
-    spiky: Array = (red_noise(random, shape, 0.8) ** 2 - 1) / np.sqrt(2, dtype=np.float32)
+    """Noise of about unit variance: a smooth peak every 5 to 9 samples, over a ragged floor."""
+    n = shape[-1]
+    times = random.integers(5, 10, (*shape[:-1], n // 5 + 3)).cumsum(axis=-1) - 10
+    pulses = np.zeros((*shape[:-1], n + 2), np.float32)
+    np.put_along_axis(pulses, times.clip(-1, n), 1, axis=-1)  # those out of range fall past n
+    peaks = ndimage.convolve1d(pulses[..., :n], [0.5, 1, 0.5], mode="constant")
+    spiky: Array = (peaks - 2 / 7 + 0.1 * random.standard_normal(shape, np.float32)) / 0.38
     return spiky

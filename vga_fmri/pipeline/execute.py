@@ -16,7 +16,7 @@ from pathlib import Path
 from typing import Any
 
 import psutil
-from nipype import IdentityInterface, Workflow
+from nipype import IdentityInterface, Merge, Node, Workflow
 from nipype.pipeline.plugins import MultiProcPlugin
 
 from vga_fmri.analysis.cohort import Cohort
@@ -68,9 +68,12 @@ def _run_and_publish(job: Job, report: Callable[[tuple[float, str]], None]) -> N
         staged = load(last.result.outputs.staged)
         job.confirm_inputs()
         job.outputs.publish(staged, job.fingerprint)
-    except Exception:
-        # On a full disk, programs leave short files and report success. None may be reused.
-        _discard(job.work_dir)
+    except Exception as error:
+        _kill_children()
+        stated = _stated_cause(error)
+        if not stated or str(job.work_dir) in stated:
+            # On a full disk, programs leave short files and report success. None may be reused.
+            _discard(job.work_dir)
         raise
     if not job.keep_work:
         _keep_anatomy_only(job.work_dir / workflow.name)
@@ -79,15 +82,7 @@ def _run_and_publish(job: Job, report: Callable[[tuple[float, str]], None]) -> N
 def _plugin(
     job: Job, workflow: Workflow, report: Callable[[tuple[float, str]], None]
 ) -> dict[str, Any]:
-    nodes = map(workflow.get_node, workflow.list_node_names())
-    names = {node.name for node in nodes if not isinstance(node.interface, IdentityInterface)}
-    total = sum(name.rpartition(".")[2] in names for name in workflow.list_node_names())
-
-    def note_progress(node: Any, status: str) -> None:
-        if status == "end" and node.name in names:
-            report((1 / total, node.name))
-
-    arguments = {"status_callback": note_progress}
+    arguments = {"status_callback": _Progress(workflow, report)}
     if job.plugin:
         return {"plugin": job.plugin, "plugin_args": job.plugin_args | arguments}
     workers = min(job.n_jobs, int(job.memory_mb / PROCESS_MB / 4))
@@ -97,6 +92,23 @@ def _plugin(
     spare_gb = (job.memory_mb - workers * PROCESS_MB / 2) / 1024  # idle workers hold some too
     limits = {"n_procs": job.n_jobs, "memory_gb": spare_gb, "raise_insufficient": False}
     return {"plugin": _WatchfulMultiProc(arguments | limits, workers)}
+
+
+class _Progress:
+    """Nipype's status callback, which reports each step that does real work."""
+
+    def __init__(self, workflow: Workflow, report: Callable[[tuple[float, str]], None]) -> None:
+        nodes = map(workflow.get_node, workflow.list_node_names())
+        plumbing = IdentityInterface, Merge
+        self._names = [node.name for node in nodes if not isinstance(node.interface, plumbing)]
+        self._report = report
+
+    def __call__(self, node: Node, status: str) -> None:
+        if status == "end" and node.name in self._names:
+            self._report((1 / len(self._names), node.name))
+
+    def __reduce__(self) -> tuple[type, tuple[()]]:
+        return type(None), ()  # Nipype pickles it with a MapNode, whose copy has no one to tell
 
 
 class _WatchfulMultiProc(MultiProcPlugin):  # type: ignore[misc]
@@ -151,22 +163,28 @@ def _keep_anatomy_only(folder: Path) -> None:
 
 def _discard(folder: Path) -> None:
     """Renamed first: Nipype would take a half-deleted step for a finished one."""
-    _kill_children()
     with suppress(OSError):
         folder = folder.rename(folder.with_name(f"discarded-{uuid.uuid4().hex[:8]}"))
     shutil.rmtree(folder, ignore_errors=True)
 
 
+def _stated_cause(error: Exception) -> str | None:
+    """The message of one of our own errors, which Nipype passes on inside a traceback's text."""
+    stated = re.findall(r"(?:InputError|ChildProcessError): (.*)", _traceback(error))
+    return stated[-1] if stated else None
+
+
 def _explain(error: Exception, log: Path) -> str:
-    """Nipype passes a step's exception on as text."""
-    text = "".join(traceback.format_exception(error))
+    text = _traceback(error)
     with suppress(OSError):
         print(text, file=sys.stderr)
-    if stated := re.findall(r"(?:InputError|ChildProcessError): (.*)", text):
-        return str(stated[-1])
     if re.search("No space left|quota exceeded|File too large", text):
         return (
             "the disk or quota is full. Free space in OUT_DIR and the work folder, and run again."
         )
-    causes = re.findall(r"^\s*([\w.]+(?:Error|Exception)\b.*)", text, re.MULTILINE)
-    return f"{causes[-1] if causes else error!r}. Check the free disk space, and see {log}."
+    causes = re.findall(r"^\s*([\w.]+(?:Error|Exception)\b.*)", text, re.MULTILINE) or [repr(error)]
+    return _stated_cause(error) or f"{causes[-1]}. Check the free disk space, and see {log}."
+
+
+def _traceback(error: Exception) -> str:
+    return "".join(traceback.format_exception(error))

@@ -9,7 +9,7 @@ from vga_fmri.arrays import Array
 from vga_fmri.bids.images import Grid
 from vga_fmri.registration.template import brain_mask, mni_grid, regrid, template
 
-MIN_AGREEMENT = 0.15
+MIN_AGREEMENT = 0.3
 _JUDGED_AT_MM = 3.0
 _EDGE_SD_MM = 2.5
 _NUDGE_VOXELS = 3

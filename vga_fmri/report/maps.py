@@ -93,7 +93,6 @@ def viewer(finding: Finding, grid: Grid, background: Background) -> str:
         nib.Nifti1Image(_volume(finding, grid), grid.affine),
         nib.Nifti1Image(background[0], background[1].affine),
         cut_coords=peak,
-        title=title(finding),
         cmap="autumn",
         symmetric_cmap=False,
         black_bg=True,

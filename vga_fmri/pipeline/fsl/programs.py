@@ -32,7 +32,8 @@ class _Contained:
                 for p in paths
             ]
             return spec.argstr % " ".join(short)
-        return super()._format_arg(name, spec, value)  # type: ignore[misc]
+        formatted = super()._format_arg(name, spec, value)  # type: ignore[misc]
+        return formatted and formatted.replace(f"{Path.cwd()}/", "")  # names that Nipype makes up
 
 
 class ApplyWarp(_Contained, nipype_fsl.ApplyWarp): ...  # type: ignore[misc]
