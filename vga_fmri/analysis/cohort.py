@@ -124,7 +124,7 @@ def _finished_records(settings: Settings) -> Records:
 def _agreed(records: Records, what: str, read: Callable[[dict[str, Any]], Any]) -> Any:
     groups = defaultdict(list)
     for name, record in records.items():
-        groups[repr(read(record))].append(name)
+        groups[str(read(record))].append(name)
     if len(groups) > 1:
         listed = "; ".join(f"{value} for {', '.join(names)}" for value, names in groups.items())
         raise InputError(

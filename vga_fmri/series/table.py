@@ -60,7 +60,8 @@ def _split(path: Path, rows: list[Row]) -> tuple[list[str], list[Row]]:
     usual = [
         i
         for i in range(width)
-        if 2 * sum(_is_value("".join(row.cells[i : i + 1])) for row in rows[-50:]) > len(rows[-50:])
+        if 2 * sum(_is_value("".join(row.cells[i : i + 1])) for row in rows[-50:])
+        >= len(rows[-50:])
     ]
 
     def holds_data(cells: list[str]) -> bool:

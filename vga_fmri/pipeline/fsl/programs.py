@@ -2,6 +2,7 @@
 
 import os
 import shlex
+import shutil
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -45,7 +46,11 @@ class BET(_Contained, nipype_fsl.BET): ...  # type: ignore[misc]
 class ConvertWarp(_Contained, nipype_fsl.ConvertWarp): ...  # type: ignore[misc]
 
 
-class EpiReg(_Contained, nipype_fsl.EpiReg): ...  # type: ignore[misc]
+class EpiReg(_Contained, nipype_fsl.EpiReg):  # type: ignore[misc]
+    def _run_interface(self, runtime: Any) -> Any:
+        # The script makes this copy by absolute path, and goes on without it if that has a space.
+        shutil.copyfile(self.inputs.wmseg, f"{self.inputs.out_base}_fast_wmseg.nii.gz")
+        return super()._run_interface(runtime)
 
 
 class FAST(_Contained, nipype_fsl.FAST): ...  # type: ignore[misc]

@@ -1,0 +1,45 @@
+import numpy as np
+import pytest
+
+from vga_fmri.settings import Mapping
+from vga_fmri.stages.matching import contrast_pairs, draw_samples, match_lengths
+from vga_fmri.stages.segments import Segment, apply_minimums, cut
+
+
+def segments(stage, *lengths):
+    return [Segment(f"run{i}", stage, 0, length) for i, length in enumerate(lengths)]
+
+
+def test_longest_pairs_with_longest_and_remainders_return():
+    wake, sleep = match_lengths(segments("W", 200), segments("N2", 30, 90, 60), 25)
+    assert [(piece.first_volume, piece.n_volumes) for piece in wake] == [
+        (0, 90),
+        (90, 60),
+        (150, 30),
+    ]
+    assert [piece.bold for piece in sleep] == ["run1", "run2", "run0"]
+
+
+@pytest.mark.parametrize("seed", range(30))
+def test_matched_pieces_are_equal_disjoint_and_within_their_stage(seed):
+    random = np.random.default_rng(seed)
+    stages = np.repeat(random.choice(["W", "N2", "(unscored)"], 30), random.integers(1, 120, 30))
+    samples = draw_samples(apply_minimums(cut("run", stages), 25, 1), Mapping(min_volumes=1))
+    wake, sleep = (sample for sample in samples if sample.pair)
+    assert [p.n_volumes for p in wake.pieces] == [p.n_volumes for p in sleep.pieces]
+    for sample in samples:
+        volumes = np.concatenate([np.arange(len(stages))[piece.volumes] for piece in sample.pieces])
+        assert len(set(volumes)) == len(volumes)
+        assert set(stages[volumes]) == {sample.stage}
+        assert min(piece.n_volumes for piece in sample.pieces) >= 25
+
+
+def test_the_minimum_applies_after_matching_too():
+    samples = draw_samples(segments("W", 45, 45, 45) + segments("N2", 26, 26, 26, 26), Mapping())
+    assert [(sample.stage, sample.pair) for sample in samples] == [("W", None), ("N2", None)]
+
+
+def test_default_and_requested_contrasts():
+    assert contrast_pairs([], ["REM", "N2", "W"]) == [("W", "N2"), ("W", "REM")]
+    assert contrast_pairs([], ["b", "N1", "a"]) == [("N1", "a"), ("N1", "b"), ("a", "b")]
+    assert contrast_pairs(["nrem2:wake", "W:N2"], ["W", "N2"]) == [("N2", "W")]

@@ -1,0 +1,97 @@
+"""The examples in bids_examples/ and the recipes in workflows/."""
+
+import os
+import runpy
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+from shared import DATA, needs_data
+from studies import REPOSITORY, maps, plans, run, save, table
+
+import vga_fmri as vga
+from vga_fmri.cli.arguments import parse_settings
+from vga_fmri.cli.check import possible_tests
+
+WORKFLOWS = REPOSITORY / "workflows"
+EXAMPLES = sorted(path.parent for path in REPOSITORY.glob("bids_examples/*/settings.toml"))
+
+
+@pytest.mark.parametrize("example", EXAMPLES, ids=lambda path: path.name)
+def test_examples(example, tmp_path, capsys):
+    assert (
+        run(example, tmp_path, "participant", "--config", example / "settings.toml", "--nprocs=1")
+        == 0
+    )
+    assert "warning" not in capsys.readouterr().err
+    used = (
+        table(tmp_path, "*segments.tsv").query("used").groupby("stage")["n_volumes"].sum().to_dict()
+    )
+    assert used == (
+        {"sleep": 120} if example.name == "tasks-as-conditions" else {"W": 60, "N2": 60}
+    )
+    assert sum(name.endswith("_cdf.nii.gz") for name in maps(tmp_path)) == 4 * len(used)
+
+
+def stand_in_dataset(name, root, write_image):
+    """The real file names and labels. `write_image(path, n_volumes)` gets None for a T1w image."""
+    shutil.copytree(DATA / name, root, copy_function=shutil.copyfile)
+    for folder in (root, *root.glob("*/")):
+        folder.chmod(0o755)
+    shutil.copyfile(root / "example_bold.json", root / "bold.json")
+    for file in (root / "files.txt").read_text().split():
+        n_volumes = None if "T1w" in file else 286 if "task-rest" in file else 429
+        if name == "ds003574" and "task-rest" in file:
+            content = next(root.glob(f"derivatives/{file[:6]}_*.tsv")).read_bytes()
+            n_volumes = (
+                len(content.decode("utf-16" if content[0] == 255 else "ascii").split("\r\n")) - 2
+            )
+        if file.endswith(".nii.gz"):
+            write_image(root / file, n_volumes)
+
+
+@needs_data
+@pytest.mark.parametrize(
+    ("name", "expected", "note"),
+    [
+        ("ds003768", [30, 32, 24, 2, 21], "sub-32-sleep-stage.tsv, line 69"),
+        ("ds003574", [17, 16, 17, 13, 16], "sub-01_task-game_run-1_bold.nii.gz is left out"),
+    ],
+)
+def test_public_labels_are_read_as_they_are(tmp_path, name, expected, note):
+    root = tmp_path / name
+    stand_in_dataset(name, root, lambda path, n: save(path, np.ones((2, 2, 2, n or 1), "i2")))
+    found = plans(root, "--config", WORKFLOWS / name / "settings.toml")
+    assert not any(plan.problems for plan in found)
+    assert [possible_tests(found)[test] for test in ("W", "N1", "N2", "N3", "WvsN2")] == expected
+    environment = os.environ | {"PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}"}
+    command = [WORKFLOWS / "openneuro.sh", name, tmp_path, "--submit=slurm", "--dry-run"]
+    result = subprocess.run(command, env=environment, capture_output=True, text=True)
+    assert result.returncode == 0 and note in result.stderr and "--array=0-" in result.stdout
+
+
+@pytest.mark.parametrize("scheduler", ["sge", "pbs", "lsf"])
+def test_scheduler_settings(scheduler):
+    settings = parse_settings(
+        ["in", "out", "all", f"--config={WORKFLOWS}/schedulers/{scheduler}.toml"]
+    )
+    assert settings.execution.nipype_plugin == scheduler.upper()
+    assert "sub_args" in settings.execution.nipype_plugin_args
+
+
+def test_the_papers_theorems_and_table(tmp_path):
+    recipe = runpy.run_path(WORKFLOWS / "paper/synthetic.py")
+    top, bottom = vga.degree_counts(recipe["logistic"](200_000), "hvg")[:, 3] / 200_000
+    assert (top, bottom) == pytest.approx((1 / 3, 0.216), abs=0.004)
+    series = recipe["processes"](np.random.default_rng(1))
+    for name in ("uniform white noise", "red noise, r = 0.5", "power-law white noise, α = 4"):
+        assert vga.delta_vga(series[name][0], "hvg") < 0.015
+    assert vga.delta_vga(series["power-law white noise, α = 4"][0]) == pytest.approx(0.47, abs=0.02)
+    for name in ("alternating 1, a = 0.2", "alternating 2, a = 0.2"):
+        assert abs(vga.ava(series[name][0])) < 0.03
+    recipe["main"](tmp_path)
+    assert "| Lyapunov exponent |" in (tmp_path / "tables.md").read_text()
+    assert {path.name for path in tmp_path.glob("*.png")} == {"figure3.png", "figure4.png"}

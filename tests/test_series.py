@@ -1,0 +1,190 @@
+import runpy
+
+import numpy as np
+import pandas as pd
+import pytest
+import xarray as xr
+from oracle import ts2vg_degrees
+from scipy import stats
+from sklearn.decomposition import PCA
+from studies import REPOSITORY, table, write
+
+from vga_fmri.cli.series import main
+
+DATES = pd.bdate_range("2001-01-01", "2004-12-31")
+CENTS = 120_000 + np.random.default_rng(0).integers(-3, 4, (len(DATES), 3)).cumsum(axis=0)
+PRICES = pd.DataFrame(CENTS / 100, DATES.rename("date"), ["A", "B", "C"])
+
+
+def analyse(folder, content, *options, name="in.csv"):
+    if content is not None:
+        write(folder / name, content)
+    return main([str(folder / name), str(folder / "out"), *options])
+
+
+def delta(pieces, graph):
+    top, bottom = (
+        np.concatenate([ts2vg_degrees(x, graph, v) for x in pieces]) for v in ("top", "bottom")
+    )
+    return np.abs(np.bincount(top, minlength=999) - np.bincount(bottom, minlength=999)).sum() / len(
+        top
+    )
+
+
+@pytest.fixture(scope="module")
+def clean(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("clean")
+    assert analyse(folder, PRICES.to_csv(), "--window=year") == 0
+    return folder / "out"
+
+
+def test_measures_correlations_and_components(clean):
+    measures = table(clean, "measures.tsv")
+    row, cents = (
+        measures.query("series == 'B' and window == 2002").iloc[0],
+        CENTS[DATES.year == 2002, 1],
+    )
+    x = cents / 100
+    expected = [
+        len(x),
+        delta([cents], "vg"),
+        delta([cents], "hvg"),
+        x.mean(),
+        x.std(ddof=1),
+        stats.skew(x),
+        stats.kurtosis(x),
+    ]
+    assert row.drop(["series", "window", "ava"]).tolist() == pytest.approx(expected, rel=1e-5)
+    r = table(clean, "correlations.tsv").query(
+        "window == 'all' and measure == 'delta_vga_hvg' and other == 'sd'"
+    )["r"]
+    assert r.item() == pytest.approx(measures["delta_vga_hvg"].corr(measures["sd"]), abs=1e-4)
+    plane = PCA(2).fit_transform(
+        measures.pivot(index="window", columns="series", values="delta_vga_hvg")
+    )
+    ours = table(clean, "pca.tsv").query("measure == 'delta_vga_hvg'")[["pc1", "pc2"]]
+    assert np.allclose(np.abs(ours), np.abs(plane), atol=1e-5)
+
+
+SAME = {
+    "German": PRICES.to_csv(sep=";", decimal=",", date_format="%d.%m.%Y").encode("cp1252"),
+    "American": PRICES.to_csv(date_format="%m/%d/%y", float_format="{:,.2f}".format),
+    "month names": PRICES.to_csv(sep="\t", date_format="%d %b %Y").encode("utf-16"),
+    "compact dates": PRICES.to_csv(date_format="%Y%m%d"),
+    "titled": "Daily prices, 2001 to 2004\n\n" + PRICES.to_csv(lineterminator="\r\n") + ",,,\n",
+    "newest first": PRICES[::-1].to_csv(date_format="%Y-%m-%d %H:%M"),
+    "row numbers and text": PRICES.reset_index().assign(unit="USD").to_csv(),
+    "year, month, day": PRICES.assign(year=DATES.year, month=DATES.month, day=DATES.day).to_csv(
+        index=False
+    ),
+}
+
+
+@pytest.mark.parametrize("form", SAME)
+def test_tables_as_people_save_them(clean, tmp_path, form):
+    assert analyse(tmp_path, SAME[form], "--window=year") == 0
+    assert (tmp_path / "out/measures.tsv").read_text() == (clean / "measures.tsv").read_text()
+
+
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [
+        ("date,x\n01/01/2001,1\n01/02/2001,2\n01/03/2001,3\n", "--date-format"),
+        ("x\ty\n1,234\t1\n2,345\t2\n", "--decimal"),
+        ("date,x\n2001-01-01,1\n2001-01-01,2\n", "line 3: '2001-01-01' occurs twice"),
+        ("x,y\n1,2\n3,4o\n5,6\n", "line 3: '4o'"),
+        ("x,y\n1,2\n3\n5,6\n", "line 3"),
+        ("x\n1\n\n2\n", "line 3: a blank row"),
+        ("x,x\n1,2\n", "two columns"),
+        ("", "no rows"),
+    ],
+)
+def test_ambiguous_tables_are_refused(tmp_path, capsys, text, words):
+    assert analyse(tmp_path, text) == 1
+    assert words in capsys.readouterr().err
+    assert not (tmp_path / "out").exists()
+
+
+def test_graphs_span_no_gap_and_too_little_is_missing(tmp_path):
+    prices = PRICES.iloc[:300].copy()
+    prices.iloc[100, 0], prices.iloc[40:, 2] = np.nan, np.nan
+    prices = prices.drop(DATES[[50, *range(200, 210)]]).rename(
+        columns={"B": "=B"}
+    )  # a holiday, and a break
+    assert analyse(tmp_path, prices.to_csv()) == 0
+    found, x = table(tmp_path, "measures.tsv"), CENTS[:300, 0]
+    pieces = [np.delete(x[:100], 50), x[101:200], x[210:]]
+    assert found["delta_vga_vg"][0] == pytest.approx(delta(pieces, "vg"), rel=1e-5)
+    assert found.iloc[2, 3:].isna().all()
+    assert found["series"][1] == "'=B"
+
+
+def test_sample_windows_and_rerunning(tmp_path):
+    text = PRICES.to_csv(index=False, header=False)
+    assert analyse(tmp_path, text, "--window=300") == 0
+    assert table(tmp_path, "measures.tsv")["window"][:4].tolist() == [
+        "1-300",
+        "301-600",
+        "601-900",
+        "901-1045",
+    ]
+    mine = write(tmp_path / "out/notes.tsv", "mine")
+    assert analyse(tmp_path, text) == 0
+    assert not list(tmp_path.glob("out/pca*")) and mine.exists()
+    assert analyse(tmp_path, text, "--window=year") == 1
+
+
+@pytest.fixture
+def grid(tmp_path):
+    """Packed winters on a 4 × 5 grid, time in the middle, with one point of sea."""
+    days = pd.date_range("2001-01-01", "2005-12-31")
+    days = days[days.month.isin([1, 2, 12])]
+    stored = np.random.default_rng(1).integers(-20, 20, (4, len(days), 5))
+    values = 280 + stored * 0.1
+    values[0, :, 0] = np.nan
+    field = xr.DataArray(
+        values, {"lat": [50, 49, 48, 47], "time": days, "lon": np.arange(5.0)}, name="air"
+    )
+    field["lat"].attrs["units"] = "degrees_north"
+    packing = {"dtype": "i2", "scale_factor": 0.1, "add_offset": 280.0, "_FillValue": -999}
+    field.to_netcdf(tmp_path / "in.nc", encoding={"air": packing})
+    return stored[2, days.year == 2003, 3]
+
+
+def test_a_grid_comes_back_with_its_coordinates(tmp_path, grid):
+    assert analyse(tmp_path, None, "--window=year", name="in.nc") == 0
+    result = xr.load_dataset(tmp_path / "out/measures.nc")
+    point = result.sel(window="2003", lat=48, lon=3)
+    assert point["delta_vga_vg"].item() == pytest.approx(delta([grid[:59], grid[59:]], "vg"))
+    assert point["mean"].item() == pytest.approx(280 + grid.mean() / 10)
+    assert result["delta_vga_hvg"].sel(lat=50, lon=0).isnull().all()
+    assert result["lat"].attrs["units"] == "degrees_north"
+    maps = result["delta_vga_hvg"].to_numpy().reshape(5, -1)[:, 1:].T
+    assert np.allclose(
+        np.abs(result["pca_delta_vga_hvg"].to_numpy().reshape(2, -1)[:, 1:].T),
+        np.abs(PCA(2).fit_transform(maps)),
+        atol=1e-5,
+    )
+
+
+def test_the_finance_and_climate_recipes(tmp_path, grid, capsys):
+    days = pd.bdate_range("1998-01-01", "2012-12-31")
+    steps = np.random.default_rng(2).normal(0, 0.01, (len(days), 8))
+    steps[days.year <= 2000] = np.tile([0.04, -0.04, 0.001, -0.001], len(days))[
+        : (days.year <= 2000).sum(), None
+    ]
+    pd.DataFrame(np.exp(steps.cumsum(axis=0)), days, list("abcdefgh")).to_csv(
+        tmp_path / "prices.csv"
+    )
+    for recipe, file in (("finance", "prices.csv"), ("climate", "in.nc")):
+        assert (
+            runpy.run_path(REPOSITORY / f"workflows/paper/{recipe}.py")["main"](
+                tmp_path / file, tmp_path / recipe
+            )
+            == 0
+        )
+    printed = capsys.readouterr().out
+    assert (
+        "1998–2000: a cluster of their own" in printed and "2009–2010: do not separate" in printed
+    )
+    assert "variance in PC1 and PC2" in printed
