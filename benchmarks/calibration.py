@@ -138,7 +138,8 @@ def main():
     print_rates("null", errors)
     low, high = np.array(stats.binom.interval(0.95, options.studies, FAMILY_P)) / options.studies
     print(
-        f"\n95 % binomial interval around {FAMILY_P} for {options.studies} studies: {low:.3f} to {high:.3f}"
+        f"\n95 % binomial interval around {FAMILY_P} for {options.studies} studies: {low:.3f} to "
+        f"{high:.3f}"
     )
     strengths, seeds = (0.25, 0.5, 0.75, 1, 1.5, 2, 3), range(options.power_studies)
     power = rates(parallel(delayed(power_study)(seed, s) for s in strengths for seed in seeds))

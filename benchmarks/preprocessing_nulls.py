@@ -1,6 +1,6 @@
 """Nuisances with no true asymmetry, through the default preprocessing and without it.
 
-    python -m benchmarks.preprocessing_nulls [--studies 20] [--anatomy MEAN_BOLD.nii.gz]
+    python -m benchmarks.preprocessing_nulls [--studies 100] [--anatomy MEAN_BOLD.nii.gz]
 
 Each participant's run is written to a file and goes through the package's own realignment (in
 the motion case), screening, masking, denoising and counting. All share one grid, so that an
@@ -57,7 +57,7 @@ def faint(random, anatomy):
 
 
 def moving(random, anatomy):
-    """A head that drifts, sways with the breath and jerks, under noise that does not move with it."""
+    """A head that drifts, sways and jerks, under noise that does not move with it."""
     values, grid = anatomy
     steps = random.normal(0, 0.02, (VOLUMES, 6)) + (
         random.random((VOLUMES, 1)) < 0.01
@@ -127,7 +127,8 @@ def count(bold, grid, denoising, moves, folder):
     return counts.mask, maps
 
 
-def study(name, seed, anatomy=None):
+def simulate(name, seed, anatomy):
+    """By `--denoise`: the participants' maps at each level of the test, and their mask."""
     random, people = np.random.default_rng(seed), {"standard": [], "none": []}
     with tempfile.TemporaryDirectory() as folder:
         for _ in range(PARTICIPANTS):
@@ -144,8 +145,15 @@ def study(name, seed, anatomy=None):
             [{k: v[..., mask[own]] for k, v in maps[i].items()} for own, maps in counted]
             for i in samples
         ]
-        results[f"{name}, --denoise {denoise}"] = detections(levels, mask, seed, paper=False)
+        results[denoise] = levels, mask
     return results
+
+
+def study(name, seed, anatomy):
+    return {
+        f"{name}, --denoise {denoise}": detections(levels, mask, seed, paper=False)
+        for denoise, (levels, mask) in simulate(name, seed, anatomy).items()
+    }
 
 
 def main():

@@ -21,7 +21,8 @@ EPOCHS, EPOCH, TR = ["W"] * 4 + ["N2"] * 4, 30, 2.0
 STAGES = np.repeat(EPOCHS, EPOCH / TR)
 RUN = "sub-01/func/sub-01_task-sleep"
 SPACE = "MNI152NLin2009cAsym"
-SMALL = "# The example is short and coarse; a real study needs neither line.\nmin-volumes = 50\nresolution = 6\n"
+SMALL = "# The example is short and coarse; a real study needs neither line.\n"
+SMALL += "min-volumes = 50\nresolution = 6\n"
 HEAD = Head(np.eye(4), np.zeros(3))  # it lies in MNI space, so every transform is the identity
 GRID = HEAD.field_of_view((168, 204, 168), 9.0)
 

@@ -1,6 +1,8 @@
 """Short, seeded versions of the simulations in benchmarks/."""
 
+import numpy as np
 import pytest
+from scipy import stats
 
 from benchmarks import calibration, preprocessing_nulls
 
@@ -21,6 +23,12 @@ def test_a_strong_effect_is_found_by_every_measure():
 
 @pytest.mark.parametrize("name", preprocessing_nulls.NUISANCES)
 def test_default_preprocessing_lets_no_nuisance_through(name):
-    found = preprocessing_nulls.study(name, 1, preprocessing_nulls.load_anatomy(None))
-    assert not any(found[f"{name}, --denoise standard"].values())
-    assert name != "shared dips" or found[f"{name}, --denoise none"]["VG F"]
+    def typical_t(levels, _):
+        aovh = np.array(
+            [[np.mean(p["vg"][0] - p["vg"][1], axis=0) for p in level] for level in levels]
+        )
+        return np.sqrt(np.mean(stats.ttest_1samp(aovh[0] - aovh[1:].sum(axis=0), 0).statistic ** 2))
+
+    maps = preprocessing_nulls.simulate(name, 1, preprocessing_nulls.load_anatomy(None))
+    assert typical_t(*maps["standard"]) == pytest.approx(stats.t.std(11), rel=0.08)
+    assert name != "shared dips" or typical_t(*maps["none"]) > 2

@@ -18,8 +18,8 @@ def test_the_demo_finds_what_it_planted(tmp_path, capsys):
     }
     for contrast, found_at in expected.items():
         for graph in ("vg", "hvg"):
-            name = f"space-MNI152NLin2009aSym_contrast-{contrast}_graph-{graph}_desc-clusters_dseg.nii.gz"
-            image = nib.load(tmp_path / "results/group" / name)
+            name = f"contrast-{contrast}_graph-{graph}_desc-clusters_dseg.nii.gz"
+            image = nib.load(tmp_path / f"results/group/space-MNI152NLin2009aSym_{name}")
             positions = nib.affines.apply_affine(image.affine, np.argwhere(image.get_fdata()))
             for place in (frontal, occipital, (34, 30, 24), (-26, -78, 4)):
                 n_near = (np.linalg.norm(positions - place, axis=1) < 16).sum()

@@ -251,7 +251,8 @@ def audit(event, arguments):
     if event in ("socket.connect", "socket.getaddrinfo", "socket.sendto"):
         note(event)
         raise OSError("the test allows no network")
-    if event == "open" and "bids_examples" in str(arguments[0]) and arguments[2] & (os.O_WRONLY | os.O_RDWR):
+    writes = event == "open" and arguments[2] & (os.O_WRONLY | os.O_RDWR)
+    if writes and "bids_examples" in str(arguments[0]):
         note("wrote to the input")
 def threads():
     import threadpoolctl

@@ -1,4 +1,4 @@
-"""The FSL route. Command lines and wiring are tested always; the programs where they are installed."""
+"""The FSL route: its command lines and wiring always, its programs where they are installed."""
 
 import json
 import shutil
@@ -20,7 +20,7 @@ from vga_fmri.registration import fsl
 @pytest.fixture
 def empty_fsl(tmp_path, monkeypatch):
     """Empty files under FSL's names: enough to build commands, and nothing can run."""
-    for name in (*fsl._FILES, *(f"bin/{program}" for program in fsl._PROGRAMS.split())):
+    for name in (*fsl._FILES, *(f"bin/{program}" for program in fsl._PROGRAMS)):
         write(tmp_path / "fsl" / name, "").chmod(0o755)
     monkeypatch.setenv("FSLDIR", str(tmp_path / "fsl"))
     return tmp_path / "fsl"

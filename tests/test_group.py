@@ -213,7 +213,8 @@ def test_pages_work_alone_in_a_browser(finished, tmp_path, page):
 
     def inspect(document):
         path = write(tmp_path / "page.html", document.replace("</body>", f"{probe}</body>"))
-        flags = "--headless --disable-gpu --no-first-run --disable-background-networking --disable-component-update --dump-dom"
+        flags = "--headless --disable-gpu --no-first-run --disable-background-networking"
+        flags += " --disable-component-update --dump-dom"
         command = [
             "chromium",
             *flags.split(),

@@ -219,7 +219,8 @@ def test_confounds_as_spreadsheets_save_them(tmp_path):
 
 
 def test_settings_files_and_arguments_agree(tmp_path):
-    text = 'min_volumes = 50\ngraph = "hvg"\nwork-dir = "w"\nsubmit = "slurm"\nsbatch = ["--qos=a b"]\n'
+    text = 'min_volumes = 50\ngraph = "hvg"\nwork-dir = "w"\nsubmit = "slurm"\n'
+    text += 'sbatch = ["--qos=a b"]\n'
     text += 'contrast = ["W:N2"]\n[stage-codes]\n"-2" = "N1"\n0 = "W"\n'
     config = write(tmp_path / "settings.toml", text.replace("\n", "\r\n").encode("utf-8-sig"))
     settings = parse_settings(["in", "out", "all", "--config", str(config), "--min-volumes=60"])

@@ -94,7 +94,7 @@ def test_the_real_participant_lands_where_fsl_puts_it(tmp_path):
 
 @pytest.fixture
 def transforms(tmp_path):
-    """A rigid BOLD-to-T1w transform and an affine-and-field one to the template, as ITK stores them."""
+    """A volume warped through a rigid ITK transform and a composite one, as fMRIPrep has them."""
     rigid = SimpleITK.Euler3DTransform((3, -9, 5), 0.1, -0.05, 0.2, (4, -6, 9))
     affine = SimpleITK.AffineTransform(
         (1.05, 0.1, 0, -0.08, 0.95, 0.05, 0, 0.1, 0.9), (-5, 8, 2), (0, 20, 10)

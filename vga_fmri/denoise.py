@@ -78,14 +78,11 @@ def despike(series: Array) -> Array:
 
 
 def faulty_voxels(mean: Array, sd: Array, minimum: Array, magnitude: bool) -> dict[str, Array]:
-    """The voxels to mask out, by their first fault."""
+    """The voxels to mask out, by fault."""
     faults = {"non-finite": ~np.isfinite(mean + sd), "constant": sd == 0}
     if magnitude:
         faults[f"temporal SNR under {MIN_TSNR:g}"] = mean < MIN_TSNR * sd
         faults["signal drops to zero"] = minimum <= 0  # resampling's fill outside the field of view
-    seen = np.zeros(len(mean), bool)
-    for name, voxels in faults.items():
-        faults[name], seen = voxels & ~seen, voxels | seen
     return faults
 
 

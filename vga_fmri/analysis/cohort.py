@@ -164,8 +164,8 @@ def _pairs(
         if pair not in matched and pair[::-1] not in matched:
             wanted = " ".join(":".join(both) for both in [*matched, pair])
             raise InputError(
-                f"{settings.out_dir}: {contrast_name(pair)} was not length-matched at the participant "
-                f"level. Run the level 'all' with --contrast {wanted}."
+                f"{settings.out_dir}: {contrast_name(pair)} was not length-matched at the "
+                f"participant level. Run the level 'all' with --contrast {wanted}."
             )
     return pairs
 

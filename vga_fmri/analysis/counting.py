@@ -1,24 +1,24 @@
 """One run, from its file to denoised degree counts on its own grid."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 
 from vga_fmri import denoise
-from vga_fmri.analysis.screening import Nuisance, Screening
+from vga_fmri.analysis.screening import Screening
 from vga_fmri.analysis.tally import Tally, join_tallies, tally_samples
-from vga_fmri.arrays import Array, chunks, thread_map
+from vga_fmri.analysis.voxels import Voxels, read_voxels, row_chunks
+from vga_fmri.arrays import Array, thread_map
 from vga_fmri.bids.confounds import GLOBAL_SIGNAL
-from vga_fmri.bids.images import Image, fortran_indices, open_image
+from vga_fmri.bids.images import open_image
 from vga_fmri.bids.runs import Run
 from vga_fmri.errors import InputError
 from vga_fmri.registration.motion import Motion
 from vga_fmri.registration.tissues import Tissues, purest
 from vga_fmri.settings import Denoising
 from vga_fmri.stages.matching import Sample
-
-_SAMPLES_PER_CHUNK = 2**18
 
 
 @dataclass(frozen=True)
@@ -28,9 +28,9 @@ class RunCounts:
     name: str
     mask: Array
     mean: Array
+    masked_out: dict[str, int]
     tallies: dict[int, Tally]
     global_tallies: dict[int, Tally]  # of the mean over the brain, before denoising
-    masked_out: dict[str, int]
 
 
 def count_run(
@@ -42,68 +42,44 @@ def count_run(
     motion: Motion | None = None,
     tissues: Tissues | None = None,
     n_jobs: int = 1,
-) -> RunCounts:
-    """Mask, denoise and count. A raw run comes with `tissues`; fMRIPrep's has a mask instead."""
-    image = open_image(realigned) if realigned else run.image
-    brain = (
-        open_image(run.preprocessed.mask).mean() > 0.5
-        if run.preprocessed
-        else tissues and tissues.mask
+) -> RunCounts | None:
+    """Mask, denoise and count. None if censoring has left nothing of the run."""
+    shares = _shares(screening, run.name)
+    if not shares:
+        return None
+    image, nuisance = (
+        open_image(realigned) if realigned else run.image,
+        screening.nuisances.get(run.name),
     )
-    assert brain is not None
-    nuisance = screening.nuisances.get(run.name)
-    shares = _own_samples(screening, run.name)
-    kept = nuisance.kept if nuisance and shares else np.ones(image.n_volumes, bool)
-    series, mean_volume = _read(image, brain)
-    faults, baseline = _faults(series, image, kept, n_jobs)
-    if motion:
-        faults["non-finite"] |= ~motion.finite[brain]
-        outside = ~motion.in_view(np.argwhere(brain), kept)
-        faults["left the field of view"] = outside & ~np.any(list(faults.values()), axis=0)
-    sound = ~np.any(list(faults.values()), axis=0)
-    masked_out = {fault: int(voxels.sum()) for fault, voxels in faults.items()}
-    if not sound.any():
-        raise InputError(
-            f"{run.image.path}: none of the {len(sound)} voxels in the brain is usable "
-            f"({', '.join(f'{n} {fault}' for fault, n in masked_out.items() if n) or 'no overlap'}). "
-            "Look at the run, or leave it out with --bids-filter-file."
-        )
-    mask, rows = brain.copy(), np.flatnonzero(sound)
-    mask[brain] = sound
-
-    regions = {GLOBAL_SIGNAL: rows}
-    if tissues:
-        regions["white_matter"] = rows[purest(tissues.white_matter[mask])]
-        regions["csf"] = rows[purest(tissues.csf[mask])]
-    signals = {name: _mean_series(series, voxels) for name, voxels in regions.items()}
+    kept = nuisance.kept if nuisance else np.ones(image.n_volumes, bool)
+    voxels = read_voxels(image, _brain(run, tissues), kept, motion, n_jobs)
+    _require_voxels(run, voxels)
+    global_signal = voxels.mean_series(slice(None))
+    clean = _cleaner(run, screening, voxels, tissues, global_signal) if nuisance else np.asarray
+    series, rows, samples = voxels.series, voxels.rows, list(shares.values())
     if denoising.smooth_fwhm:
         series, rows = series[rows].astype(np.float32, copy=False), np.arange(len(rows))
-        denoise.smooth(series, mask, denoising.smooth_fwhm / denoise.FWHM_PER_SD / image.grid.zooms)
-    basis = _basis(nuisance, signals, run.repetition_time) if nuisance and shares else None
-    stage_volumes = _stage_volumes(screening, run.name, kept)
-    samples = list(shares.values())
+        widths = denoising.smooth_fwhm / denoise.FWHM_PER_SD / image.grid.zooms
+        denoise.smooth(series, voxels.mask, widths)
 
     def count(part: slice) -> list[Tally]:
-        # Stored values, so that ties stay ties. Only the sign of the scaling matters to a graph.
-        chunk = series[rows[part]]
-        if basis is not None:
-            chunk = denoise.clean(
-                chunk.astype(np.promote_types(chunk.dtype, np.float32)), basis, stage_volumes
-            )
-        return tally_samples(
-            -chunk.astype(np.float64) if image.slope < 0 else chunk, samples, graphs
-        )
+        chunk = clean(series[rows[part]])
+        # Of the file's scaling, only the sign matters to a graph.
+        return tally_samples(-chunk.astype(float) if image.slope < 0 else chunk, samples, graphs)
 
-    parts = thread_map(count, chunks(len(rows), _SAMPLES_PER_CHUNK // image.n_volumes), n_jobs)
-    unit = (image.slope * 100 / baseline) ** 2 if baseline else image.slope**2
-    joined = map(join_tallies, zip(*parts, strict=True))
-    tallies = [replace(tally, variance=tally.variance * np.float32(unit)) for tally in joined]
-    overall = tally_samples(image.slope * signals[GLOBAL_SIGNAL][None], samples, graphs)
-    by_sample = (dict(zip(shares, values, strict=True)) for values in (tallies, overall))
-    return RunCounts(run.name, mask, mean_volume, next(by_sample), next(by_sample), masked_out)
+    parts = thread_map(count, row_chunks(len(rows), image.n_volumes), n_jobs)
+    unit = image.slope * 100 / voxels.baseline if voxels.baseline else image.slope
+    tallies = {
+        index: replace(tally, variance=tally.variance * unit**2)
+        for index, tally in zip(shares, map(join_tallies, zip(*parts, strict=True)), strict=True)
+    }
+    overall = tally_samples(image.slope * global_signal[None], samples, graphs)
+    about = run.name, voxels.mask, voxels.mean_volume, voxels.masked_out
+    return RunCounts(*about, tallies, dict(zip(shares, overall, strict=True)))
 
 
-def _own_samples(screening: Screening, run: str) -> dict[int, Sample]:
+def _shares(screening: Screening, run: str) -> dict[int, Sample]:
+    """This run's part of each sample that it has a part in."""
     shares = (
         replace(sample, pieces=tuple(piece for piece in sample.pieces if piece.bold == run))
         for sample in screening.samples
@@ -111,61 +87,36 @@ def _own_samples(screening: Screening, run: str) -> dict[int, Sample]:
     return {index: share for index, share in enumerate(shares) if share.pieces}
 
 
-def _read(image: Image, mask: Array) -> tuple[Array, Array]:
-    """The stored values (voxels, time) within `mask`, and the whole mean volume."""
-    voxels = fortran_indices(mask)
-    series = np.empty((len(voxels), image.n_volumes), np.dtype(image.dtype).newbyteorder("="))
-    total = np.zeros(image.grid.size)
-    for volumes, block in image.stored_blocks():
-        series[:, volumes] = block.take(voxels, axis=1).T
-        total += block.sum(axis=0, dtype=np.float32)
-    mean = np.nan_to_num(
-        total / image.n_volumes * image.slope + image.intercept, posinf=0, neginf=0
-    )
-    return series, mean.astype(np.float32).reshape(image.grid.shape, order="F")
+def _brain(run: Run, tissues: Tissues | None) -> Array:
+    if run.preprocessed:
+        return open_image(run.preprocessed.mask).mean() > 0.5
+    assert tissues, "a raw run comes with its tissues"
+    return tissues.mask
 
 
-def _faults(
-    series: Array, image: Image, kept: Array, n_jobs: int
-) -> tuple[dict[str, Array], float]:
-    """The faulty voxels, and the typical brightness of the rest (0 if the data are centred)."""
-    mean, sd, minimum = np.empty((3, len(series)))
-
-    def summarise(part: slice) -> None:
-        stored = series[part] if kept.all() else series[part].compress(kept, axis=1)
-        with np.errstate(invalid="ignore", over="ignore"):
-            low, high = (image.slope * np.float64(e(axis=1)) for e in (stored.min, stored.max))
-            centre = stored.mean(axis=1, dtype=np.float64)
-            centred = stored - centre[:, None]
-            sd[part] = (
-                abs(image.slope) * np.sqrt(np.vecdot(centred, centred) / kept.sum()) * (low != high)
-            )
-        finite = np.isfinite(series[part]).all(axis=1)
-        mean[part] = np.where(finite, image.slope * centre + image.intercept, np.nan)
-        minimum[part] = np.minimum(low, high) + image.intercept
-
-    thread_map(summarise, chunks(len(series), _SAMPLES_PER_CHUNK // image.n_volumes), n_jobs)
-    magnitude = denoise.is_magnitude(mean, minimum, sd)
-    baseline = float(np.nanmedian(mean[sd > 0])) if magnitude else 0.0
-    return denoise.faulty_voxels(mean, sd, minimum, magnitude), baseline
+def _require_voxels(run: Run, voxels: Voxels) -> None:
+    if not voxels.mask.any():
+        causes = ", ".join(f"{n} {fault}" for fault, n in voxels.masked_out.items() if n)
+        raise InputError(
+            f"{run.image.path}: no voxel in the brain is usable ({causes or 'none is in view'}). "
+            "Look at the run, or leave it out with --bids-filter-file."
+        )
 
 
-def _mean_series(series: Array, rows: Array) -> Array:
-    total = np.zeros(series.shape[1])
-    for part in chunks(len(rows), _SAMPLES_PER_CHUNK // series.shape[1]):
-        total += series[rows[part]].sum(axis=0, dtype=np.float64)
-    return total / max(len(rows), 1)
+def _cleaner(
+    run: Run, screening: Screening, voxels: Voxels, tissues: Tissues | None, global_signal: Array
+) -> Callable[[Array], Array]:
+    """The function that denoises a chunk of this run's series."""
+    nuisance, signals = screening.nuisances[run.name], {GLOBAL_SIGNAL: global_signal}
+    if tissues:
+        signals["white_matter"] = voxels.mean_series(purest(tissues.white_matter[voxels.mask]))
+        signals["csf"] = voxels.mean_series(purest(tissues.csf[voxels.mask]))
+    regressors = np.column_stack([nuisance.signals, *(signals[n] for n in nuisance.computed)])
+    basis = denoise.nuisance_basis(nuisance.motion, regressors, nuisance.kept, run.repetition_time)
 
-
-def _basis(nuisance: Nuisance, signals: dict[str, Array], repetition_time: float) -> Array:
-    regressors = np.column_stack([nuisance.signals, *(signals[name] for name in nuisance.computed)])
-    return denoise.nuisance_basis(nuisance.motion, regressors, nuisance.kept, repetition_time)
-
-
-def _stage_volumes(screening: Screening, run: str, kept: Array) -> list[Array]:
-    """For each stage in use in this run, all of its uncensored volumes."""
-    own = [segment for segment in screening.segments if segment.bold == run]
+    own = [segment for segment in screening.segments if segment.bold == run.name]
     stages = np.repeat([segment.stage or "" for segment in own], [s.n_volumes for s in own])
-    return [
-        np.flatnonzero((stages == stage) & kept) for stage in {s.stage for s in own if not s.reason}
-    ]
+    in_use = {segment.stage for segment in own if not segment.reason}
+    stage_volumes = [np.flatnonzero((stages == stage) & nuisance.kept) for stage in in_use]
+    floats = np.promote_types(voxels.series.dtype, np.float32)
+    return lambda chunk: denoise.clean(chunk.astype(floats, copy=False), basis, stage_volumes)

@@ -61,7 +61,7 @@ def run_comparison(
     )
     if outcome.n_voxels:
         tests.writer.image(
-            tests.name("mask"), np.uint8(tests.mask), cohort.grid, "The voxels tested"
+            tests.name("mask"), tests.mask.astype(np.uint8), cohort.grid, "The voxels tested"
         )
         for graph in cohort.graphs:
             outcome.findings += tests.test_graph(graph)
@@ -87,7 +87,8 @@ class _Tests:
         return len(self.comparison.stages) == 2
 
     def name(self, suffix: str, **entities: str | None) -> str:
-        return f"{GROUP}/{bids_name(suffix, space=self.cohort.space, contrast=self.comparison.name, **entities)}"
+        name = bids_name(suffix, space=self.cohort.space, contrast=self.comparison.name, **entities)
+        return f"{GROUP}/{name}"
 
     def test_graph(self, graph: str) -> list[Finding]:
         if self.between:

@@ -1,5 +1,6 @@
 """A participant's maps: their names, their files, and the summary that the report draws."""
 
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
@@ -44,7 +45,8 @@ class MapNames:
             entities = {"contrast": contrast_name(self.stages), "graph": graph, "stage": side}
         else:
             entities = {"stage": "".join(self.stages), "graph": graph, "view": view}
-        return f"{self.participant}/func/{self.participant}_{bids_name(suffix, space=self.space, **entities)}"
+        name = bids_name(suffix, space=self.space, **entities)
+        return f"{self.participant}/func/{self.participant}_{name}"
 
 
 @dataclass
@@ -83,17 +85,15 @@ def write_maps(
     plan: Plan,
     screening: Screening,
     folder: Path,
-    counts: list[RunCounts] | None = None,
-    warps: list[Warp] | None = None,
+    counts: Sequence[RunCounts | None] = (),
+    warps: Sequence[Warp] = (),
 ) -> Summary:
     programs = {"fsl": fsl.version()} if plan.route == "fsl" else {}
     writer = Writer(folder, provenance(map(str, plan.inputs), plan.method, SEED, **programs))
     table = segments_table(screening.segments)
     writer.table(f"{plan.name}/{plan.name}_segments", table, "Every stretch of every scored run")
     summary = Summary(plan, screening, folder)
-    runs = [
-        place_run(*run) for run in zip(counts or [], warps or [], strict=True) if run[0].tallies
-    ]
+    runs = [place_run(own, warp) for own, warp in zip(counts, warps, strict=True) if own]
     if not runs or not plan.space:
         return summary
     summary.grid = runs[0].warp.grid
@@ -111,7 +111,9 @@ def _write_boldref(
 ) -> None:
     grid = runs[0].warp.grid
     mean = sum(run.mean for run in runs) / np.maximum(sum(run.in_view for run in runs), 0.5)
-    writer.image(names("boldref"), np.float32(mean), grid, "Mean BOLD, warped as the maps are")
+    writer.image(
+        names("boldref"), mean.astype(np.float32), grid, "Mean BOLD, warped as the maps are"
+    )
     summary.overlays["Mean of all runs"] = mean
     for run in runs:
         name = run.counts.name
@@ -139,7 +141,9 @@ def _write_set(
         details |= {"Degrees": list(DEGREES)} if values.ndim > 1 else {}
         writer.image(name, unmask(values, mask), grid, description, **details)
 
-    writer.image(names("mask"), np.uint8(mask), grid, "Voxels that all contributing runs cover")
+    writer.image(
+        names("mask"), mask.astype(np.uint8), grid, "Voxels that all contributing runs cover"
+    )
     for sample, maps in zip(samples, pooled, strict=True):
         side = sample.stage
         write(names("ava", side=side), maps.ava, "log(variance of peaks / of pits)", [sample])

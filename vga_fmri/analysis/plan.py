@@ -126,8 +126,8 @@ class Study:
         for name in sorted(conditions):
             if spellings.setdefault(name.lower(), name) != name:
                 raise InputError(
-                    f"{self._raw.root}: the labels {spellings[name.lower()]} and {name} differ only "
-                    f"in case. Join them with --stage-codes {name}={name}."
+                    f"{self._raw.root}: the labels {spellings[name.lower()]} and {name} differ "
+                    f"only in case. Join them with --stage-codes {name}={name}."
                 )
         asked = {
             name
@@ -160,14 +160,15 @@ class Study:
         present = self._raw.subjects()
         if not present or not self._derived.subjects():
             raise InputError(
-                f"{self._derived.root if present else self._raw.root}: no sub-* folder is there, so "
-                "no runs. Give the top folder of a BIDS dataset or of fMRIPrep's output."
+                f"{self._derived.root if present else self._raw.root}: no sub-* folder is there, "
+                "so no runs. Give the top folder of a BIDS dataset or of fMRIPrep's output."
             )
         asked = self._settings.selection.participant_label
         absent = sorted(set(asked) - set(present))
         if absent:
             raise InputError(
-                f"{self._raw.root}: no folder sub-{', sub-'.join(absent)}. Check --participant-label."
+                f"{self._raw.root}: no folder sub-{', sub-'.join(absent)}. Check "
+                "--participant-label."
             )
         return sorted(set(asked)) or present
 
@@ -175,8 +176,8 @@ class Study:
         asked, lacking = self._settings.mapping.registration, fsl.missing()
         if asked == "fsl" and lacking:
             raise InputError(
-                f"--registration fsl: FSL is incomplete or absent; missing are {', '.join(lacking)}. "
-                "Install FSL and set FSLDIR, or use --registration builtin."
+                "--registration fsl: FSL is incomplete or absent; missing are "
+                f"{', '.join(lacking)}. Install FSL and set FSLDIR, or use --registration builtin."
             )
         return "builtin" if asked == "builtin" or lacking else "fsl"
 
@@ -241,8 +242,8 @@ class Study:
         if first is None:
             kind = "desc-preproc_bold" if self.route == FMRIPREP else "bold"
             return InputError(
-                f"{self._derived.root}: no runs (sub-*/[ses-*/]func/*_{kind}.nii[.gz]) are selected. "
-                "Check the folder, --task-id, --session-label and --bids-filter-file."
+                f"{self._derived.root}: no runs (sub-*/[ses-*/]func/*_{kind}.nii[.gz]) are "
+                "selected. Check the folder, --task-id, --session-label and --bids-filter-file."
             )
         where = f"a file that matches {pattern}" if pattern else "an events.tsv"
         raw_hint = ", give the raw data as BIDS_DIR and this folder with -d" * (

@@ -67,7 +67,7 @@ def pool_sample(runs: Sequence[PlacedRun], sample: int, mask: Array) -> Pooled:
         weighted = [np.ones_like(defined), defined, np.where(defined, tally.ava, 0), tally.variance]
         counts = (tally.cumulative[graph].reshape(len(defined), -1) for graph in graphs)
         # Totals travel with the counts, so the zeros outside the mask cancel in the division.
-        columns = np.column_stack([np.float32(weighted).T * tally.n_volumes, *counts])
+        columns = np.column_stack([np.array(weighted, np.float32).T * tally.n_volumes, *counts])
         total += run.warp(columns, run.counts.mask, mask)
     nodes, ava_weight, ava, variance = total.T[:4]
     cdfs = (total[:, 4:] / nodes[:, None]).reshape(

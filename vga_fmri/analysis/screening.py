@@ -73,7 +73,7 @@ def _nuisance(run: Run, measured: Motion | None, options: Denoising) -> Nuisance
         computed = tuple(name for name in names if name in COMPUTED_SIGNALS)
     else:
         motion, computed = table.select(MOTION), ()
-        settling = table.select(table.names("non_steady_state*")).any(axis=1)
+        settling = table.select(table.names("non_steady_state*")).sum(axis=1) > 0
     signals = table.select(name for name in names if name not in computed)
     stated = not measured and table.names("framewise_displacement")
     displacement = table.select(stated)[:, 0] if stated else framewise_displacement(motion)

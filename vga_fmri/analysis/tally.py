@@ -29,7 +29,7 @@ class Tally:
 
 
 def tally_samples(series: Array, samples: Sequence[Sample], graphs: Sequence[str]) -> list[Tally]:
-    """Count `series` (voxels, time) of one run. Contrasts share most pieces, which are built once."""
+    """Count one run's `series` (voxels, time). A piece that samples share is built once."""
 
     @cache
     def values(piece: Segment) -> Array:
@@ -62,12 +62,12 @@ def tally_samples(series: Array, samples: Sequence[Sample], graphs: Sequence[str
                 sample.n_volumes,
                 {graph: cumulative_counts(c).astype(np.uint16) for graph, c in counts.items()},
                 {
-                    g: sparse.csr_array(np.int32(c[:, 0] - c[:, 1]))
+                    g: sparse.csr_array((c[:, 0] - c[:, 1]).astype(np.int32))
                     for g, c in counts.items()
                     if not sample.pair
                 },
-                np.float32(log_variance_ratio(scatter)),
-                np.float32(squares / (sample.n_volumes - len(sample.pieces))),
+                log_variance_ratio(scatter).astype(np.float32),
+                (squares / (sample.n_volumes - len(sample.pieces))).astype(np.float32),
                 float(lagged / sample.n_volumes),
             )
         )

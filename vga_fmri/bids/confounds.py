@@ -36,9 +36,9 @@ class Confounds:
         for pattern in patterns:
             if not self.names(pattern):
                 raise InputError(
-                    f"{self._run.confounds[0] if self._run.confounds else self._run.image.path}: no "
-                    f"confound is named {pattern!r}. Check --confounds, or add the column to the "
-                    "run's desc-confounds_timeseries.tsv."
+                    f"{self._run.confounds[0] if self._run.confounds else self._run.image.path}: "
+                    f"no confound is named {pattern!r}. Check --confounds, or add the column to "
+                    "the run's desc-confounds_timeseries.tsv."
                 )
             columns += [self._column(name) for name in self.names(pattern)]
         return np.array(columns).reshape(-1, self._run.image.n_volumes).T

@@ -1,5 +1,6 @@
 """NIfTI files: headers that are checked, runs that are streamed, and maps that are written fast."""
 
+import gzip
 import math
 import os
 import zlib
@@ -22,7 +23,8 @@ from vga_fmri.storage import require_content
 MAX_VOXELS = 2**28
 MAX_VOLUMES = 50_000
 _BLOCK_BYTES = 2**24
-_DAMAGE = (EOFError, zlib.error, isal_zlib.error, igzip.BadGzipFile)
+_DAMAGE = (EOFError, zlib.error, cast(type[Exception], isal_zlib.error), gzip.BadGzipFile)
+_TIME_BITS = 0x38
 _SECONDS = {"sec": 1.0, "msec": 1e-3, "usec": 1e-6}
 
 
@@ -102,12 +104,16 @@ class Image:
 
     def read(self) -> Array:
         """All values, as float32 (x, y, z, volumes)."""
-        return next(iter(list(self.blocks(self.n_volumes))))
+        (values,) = self.blocks(self.n_volumes)
+        return values
 
     def mean(self) -> Array:
         """The mean volume; 0 where it is not finite."""
-        total = sum(block.sum(axis=-1, dtype=np.float64) for block in self.blocks())
-        return np.nan_to_num(np.float32(total / self.n_volumes), posinf=0, neginf=0)
+        total = np.zeros(self.grid.shape, order="F")
+        for block in self.blocks():
+            total += block.sum(axis=-1, dtype=np.float64)
+        total[~np.isfinite(total)] = 0
+        return (total / self.n_volumes).astype(np.float32)
 
 
 def transform(matrix: Array, points: Array) -> Array:
@@ -194,7 +200,7 @@ def _header(
 
 def _time_step(header: nib.Nifti1Header) -> float | None:
     step = float(str(header["pixdim"][4]))  # the float32's shortest decimal: 2.1, not 2.0999999
-    unit = nib.nifti1.unit_codes.label.get(int(header["xyzt_units"]) & 0x38)
+    unit = str(nib.nifti1.unit_codes.label.get(int(header["xyzt_units"]) & _TIME_BITS))
     if not step > 0 or (unit not in _SECONDS and step == 1):  # 1 is what writers leave there
         return None
     seconds = step * _SECONDS.get(unit, 1.0)

@@ -92,7 +92,8 @@ class Labels:
             name = pattern.format(**values)
         except (KeyError, IndexError, ValueError, AttributeError):
             raise InputError(
-                f"--stages {pattern}: the placeholders are {{{'}, {'.join(_PLACEHOLDERS)}}}. Use those."
+                f"--stages {pattern}: the placeholders are {{{'}, {'.join(_PLACEHOLDERS)}}}. Use "
+                "those."
             ) from None
         if "\0" in name:
             return []
@@ -110,8 +111,9 @@ class Labels:
             sheet = read_sheet(path, column)
             if sheet is None and self._options.stages:
                 raise InputError(
-                    f"{path}: no column {f'is named {column!r}' if column else 'of stages is found'}. "
-                    "Give the table a header, and name the column with --stage-column."
+                    f"{path}: no column "
+                    f"{f'is named {column!r}' if column else 'of stages is found'}. Give the table "
+                    "a header, and name the column with --stage-column."
                 )
             self._sheets[path] = sheet
             self._notes += [

@@ -3,7 +3,7 @@
 import json
 import tomllib
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, fields, is_dataclass
+from dataclasses import asdict, fields, is_dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +12,7 @@ from vga_fmri.errors import InputError
 from vga_fmri.settings import GRAPHS, Settings, option_name
 
 _PATHS = ("bids_filter_file", "derivatives", "work_dir")
-_SECTIONS = {
+_SECTIONS: dict[str, Any] = {
     name: section
     for name, section in vars(Settings(Path(), Path())).items()
     if is_dataclass(section)
@@ -32,7 +32,9 @@ def parse_settings(arguments: Sequence[str] | None) -> Settings:
         given["graph"] = [graph for graph in GRAPHS if graph in given["graph"]]
     given = {name: tuple(v) if isinstance(v, list) else v for name, v in given.items()}
     sections: dict[str, Any] = {
-        name: type(section)(**{f.name: given[f.name] for f in fields(section) if f.name in given})
+        name: replace(
+            section, **{f.name: given[f.name] for f in fields(section) if f.name in given}
+        )
         for name, section in _SECTIONS.items()
     }
     settings = Settings(given["bids_dir"], given["out_dir"], given["level"], **sections)
@@ -96,7 +98,8 @@ def _check_together(settings: Settings) -> None:
         raise InputError("--confounds: --denoise none regresses nothing. Drop one of the two.")
     if settings.submission != type(settings.submission)() and not settings.submission.submit:
         raise InputError(
-            "--partition, --account, --sbatch, --launcher and --dry-run need --submit slurm. Add it."
+            "--partition, --account, --sbatch, --launcher and --dry-run need --submit slurm. Add "
+            "it."
         )
     inputs = settings.bids_dir, settings.selection.derivatives
     if settings.out_dir in inputs and settings.level != "group":

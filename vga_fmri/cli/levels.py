@@ -146,6 +146,7 @@ def _run_group(settings: Settings) -> int:
     ]
     if unmet and settings.mapping.contrast:
         raise InputError(
-            f"--contrast: {', '.join(unmet)} could not be tested. Add participants, or lower --min-volumes."
+            f"--contrast: {', '.join(unmet)} could not be tested. Add participants, or lower "
+            "--min-volumes."
         )
     return 0

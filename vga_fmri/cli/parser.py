@@ -101,7 +101,7 @@ def _denoising(parser: ArgumentParser) -> None:
         "--fd-threshold",
         type=number(float, 0),
         metavar="MM",
-        help=f"censor larger framewise displacement; 0 censors none (default: {Denoising.fd_threshold})",
+        help=f"censor larger head movements; 0 censors none (default: {Denoising.fd_threshold})",
     )
     add(
         "--smooth-fwhm",

@@ -150,7 +150,7 @@ def _sbatch(command: list[str]) -> str:
     result = subprocess.run(command, capture_output=True, text=True)
     if result.returncode:
         raise InputError(
-            f"{command[-1]}: Slurm refused it ({' '.join(result.stderr.split())}). Check --partition, "
-            "--account and --sbatch, and submit again."
+            f"{command[-1]}: Slurm refused it ({' '.join(result.stderr.split())}). Check "
+            "--partition, --account and --sbatch, and submit again."
         )
     return result.stdout.split()[-1].partition(";")[0]

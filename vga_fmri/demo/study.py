@@ -61,7 +61,7 @@ def write_participant(root: Path, number: int) -> Head:
         rows = ((index * EPOCH, EPOCH, stage) for index, stage in enumerate(epochs))
         write_text(Path(f"{stem}_events.tsv"), tsv_text(("onset", "duration", "trial_type"), rows))
         grid = head.field_of_view((168, 204, 168), 6.0)
-        bold = simulate_run(head, grid, np.repeat(epochs, EPOCH / REPETITION_TIME), random)
+        bold = simulate_run(head, grid, np.repeat(epochs, round(EPOCH / REPETITION_TIME)), random)
         write_image(Path(f"{stem}_bold.nii.gz"), bold, grid, REPETITION_TIME)
     return head
 
@@ -82,17 +82,21 @@ def simulate_run(head: Head, grid: Grid, stages: Array, random: np.random.Genera
         fluctuations[voxels] = np.where(active, spikes, fluctuations[voxels])
     shifts_mm = random.normal(0, 0.01, (n, 3)).cumsum(axis=0)
     shifts_mm[random.integers(n) :, random.integers(3)] += 0.7
-    slopes = np.stack(np.gradient(anatomy, *grid.zooms), axis=-1)
-    bold = anatomy[..., None] + slopes @ np.float32(shifts_mm.T) + 1000 * _NOISE * fluctuations
+    slopes = np.stack(list(np.gradient(anatomy, *grid.zooms)), axis=-1)
+    bold = (
+        anatomy[..., None] + slopes @ shifts_mm.T.astype(np.float32) + 1000 * _NOISE * fluctuations
+    )
     bold[..., :2] *= [1.2, 1.05]  # before the steady state
-    return np.abs(bold).round().astype(np.int16)
+    return np.asarray(np.abs(bold).round(), np.int16)
 
 
 def red_noise(random: np.random.Generator, shape: tuple[int, ...], memory: float) -> Array:
     """Symmetric AR(1) noise of unit variance along the last axis."""
     white = random.standard_normal(shape, np.float32)
     white[..., 1:] *= np.sqrt(1 - memory**2)
-    red: Array = signal.lfilter(np.float32([1]), np.float32([1, -memory]), white)
+    red: Array = signal.lfilter(
+        np.array([1], np.float32), np.array([1, -memory], np.float32), white
+    )
     return red
 
 

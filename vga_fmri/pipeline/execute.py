@@ -1,5 +1,6 @@
 """Running one workflow to its published end, in a process of its own."""
 
+import getpass
 import multiprocessing
 import os
 import re
@@ -84,6 +85,7 @@ def _plugin(
 ) -> dict[str, Any]:
     arguments = {"status_callback": _Progress(workflow, report)}
     if job.plugin:
+        os.environ.setdefault("LOGNAME", getpass.getuser())  # the plugins name their jobs by it
         return {"plugin": job.plugin, "plugin_args": job.plugin_args | arguments}
     workers = min(job.n_jobs, int(job.memory_mb / PROCESS_MB / 4))
     if workers < 2 or isinstance(job.task, Cohort):

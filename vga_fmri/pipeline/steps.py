@@ -66,6 +66,7 @@ def step(
     n_jobs: int = 1,
     memory_mb: float = PROCESS_MB,
     name: str = "",
+    /,
     **fixed: Any,
 ) -> Node:
     """A node named after `function`, with one output for each word of `results`."""

@@ -82,7 +82,9 @@ def register_anatomy(t1w: Image, resolution: float, folder: Path) -> Anatomy:
     grid = mni_grid(float(head.grid.zooms[0]))
     brain = brain_mask(grid)
     write_image(folder / "template.nii", template("t1", grid), grid)
-    write_image(folder / "mask.nii", np.uint8(ndimage.binary_dilation(brain, iterations=2)), grid)
+    write_image(
+        folder / "mask.nii", ndimage.binary_dilation(brain, iterations=2).astype(np.uint8), grid
+    )
     np.savetxt(folder / "start.mat", _centring(template("t1", grid), grid, head.mean(), head.grid))
     pair = "-i template.nii head.nii -gm mask.nii -m WNCC 2x2x2"
     _greedy(folder, f"{pair} -a -dof 6 -ia start.mat -search 300 12 12 -n 50x0x0 -o rigid.mat")
@@ -90,7 +92,7 @@ def register_anatomy(t1w: Image, resolution: float, folder: Path) -> Anatomy:
     _greedy(folder, f"{pair} -it affine.mat -n 60x30x10 -s 6mm 2mm -wp 0 -o warp.nii")
     affine = np.loadtxt(folder / "affine.mat")
     # ITK's displacements point left and back; greedy's matrices are in NIfTI's axes.
-    field = np.asarray(nib.Nifti1Image.load(folder / "warp.nii").dataobj)[..., 0, :] * [-1, -1, 1]
+    field = nib.Nifti1Image.from_filename(folder / "warp.nii").get_fdata()[..., 0, :] * [-1, -1, 1]
 
     for name in ("template.nii", "mask.nii", "warp.nii"):
         (folder / name).unlink()
@@ -101,7 +103,7 @@ def register_anatomy(t1w: Image, resolution: float, folder: Path) -> Anatomy:
     target = mni_grid(resolution)
     points = target.positions()
     shift = field if target == grid else displacement(points)
-    np.save(folder / "positions.npy", np.float32(transform(affine, points + shift)))
+    np.save(folder / "positions.npy", transform(affine, points + shift).astype(np.float32))
 
     # The inverse, near the brain only: each step takes back the displacement found by the last.
     unscaled = transform(np.linalg.inv(affine), head.grid.positions())
@@ -116,7 +118,7 @@ def register_anatomy(t1w: Image, resolution: float, folder: Path) -> Anatomy:
     for share, values in zip(
         shares, (brain, white, brain * (1 - white - template("gm", grid))), strict=True
     ):
-        share[near] = sample_at(np.float32(values), grid, points)
+        share[near] = sample_at(values.astype(np.float32), grid, points)
     return Anatomy(
         head.path, Tissues.with_deep_csf(head.grid, *shares), target, folder / "positions.npy"
     )
@@ -129,11 +131,11 @@ def coregister(boldref: Path, anatomy: Anatomy, folder: Path) -> tuple[Trilinear
     upright = upright_grid(bold.grid, float(head.grid.zooms[0]))
     region = ndimage.binary_dilation(anatomy.tissues.mask, iterations=2)
     write_image(folder / "head.nii", t1w, head.grid)
-    write_image(folder / "mask.nii", np.uint8(region), head.grid)
+    write_image(folder / "mask.nii", region.astype(np.uint8), head.grid)
     write_image(folder / "bold.nii", regrid(mean, bold.grid, upright), upright)
     write_image(
         folder / "view.nii",
-        np.uint8(regrid(np.ones_like(mean), bold.grid, upright) > 0.99),
+        (regrid(np.ones_like(mean), bold.grid, upright) > 0.99).astype(np.uint8),
         upright,
     )
 

@@ -16,7 +16,10 @@ from vga_fmri.registration.tissues import Tissues
 SPACE = "MNI152NLin6Asym"
 HEAD, BRAIN = "data/standard/MNI152_T1_2mm.nii.gz", "data/standard/MNI152_T1_2mm_brain.nii.gz"
 FNIRT_CONFIG = "T1_2_MNI152_2mm"
-_PROGRAMS = "applywarp bet bet2 convert_xfm convertwarp epi_reg fast flirt fnirt fslmaths fslstats mcflirt dc"
+_PROGRAMS = (
+    *("applywarp", "bet", "convertwarp", "epi_reg", "fast", "flirt", "fnirt", "mcflirt"),
+    *("bet2", "convert_xfm", "dc", "fslmaths", "fslstats"),  # the scripts call these
+)
 _FILES = (
     HEAD,
     BRAIN,
@@ -35,7 +38,7 @@ def missing() -> list[str]:
     if not os.environ.get("FSLDIR"):
         return ["the variable FSLDIR"]
     search = os.pathsep.join([str(home() / "bin"), os.environ.get("PATH", "")])
-    programs = [name for name in _PROGRAMS.split() if not shutil.which(name, path=search)]
+    programs = [name for name in _PROGRAMS if not shutil.which(name, path=search)]
     return programs + [str(home() / name) for name in _FILES if not (home() / name).is_file()]
 
 
@@ -72,8 +75,10 @@ def collect_tissues(brain: Path, partial_volumes: list[Path], folder: Path) -> t
     csf, _, white = (open_image(path).mean() for path in partial_volumes)
     if not white.any():  # BET can exit with 0 after it failed
         raise InputError(f"{brain}: FSL found no brain in the T1w image. Look at the image.")
-    mask = write_image(folder / "white_matter.nii.gz", np.uint8(white >= 0.5), image.grid)
-    return Tissues.with_deep_csf(image.grid, np.float32(image.mean() != 0), white, csf), mask
+    mask = write_image(folder / "white_matter.nii.gz", (white >= 0.5).astype(np.uint8), image.grid)
+    return Tissues.with_deep_csf(
+        image.grid, (image.mean() != 0).astype(np.float32), white, csf
+    ), mask
 
 
 def run_tissues(tissues: Tissues, boldref: Path, to_anatomy: Path) -> Tissues:
@@ -85,8 +90,9 @@ def run_tissues(tissues: Tissues, boldref: Path, to_anatomy: Path) -> Tissues:
 
 
 def _from_mm(grid: Grid) -> Array:
-    """From scanner mm to FSL's coordinates: scaled voxels, with x reversed in right-handed grids."""
+    """From scanner mm to FSL's coordinates: scaled voxels, x reversed in right-handed grids."""
     scaled = np.diag([*grid.zooms, 1])
     if np.linalg.det(grid.affine) > 0:
         scaled[0] = -grid.zooms[0], 0, 0, (grid.shape[0] - 1) * grid.zooms[0]
-    return scaled @ np.linalg.inv(grid.affine)
+    matrix: Array = scaled @ np.linalg.inv(grid.affine)
+    return matrix

@@ -75,7 +75,7 @@ def write_chunks(image: Image, reference: Path, folder: Path) -> Iterator[Path]:
 def join_chunks(
     image: Image, parts: Iterable[tuple[Path, Array]], chunk_folder: Path, folder: Path
 ) -> tuple[Path, Path, Motion]:
-    """Join realigned chunks, each with its poses in mm. Returns the run, its mean and its motion."""
+    """Join realigned chunks, each with its poses in mm. Returns the run, its mean and motion."""
     realigned, total = folder / "realigned.nii", np.zeros(image.grid.shape)
     rigid, brightness = [], []
     with writing_run(realigned, image.grid, image.n_volumes) as stream:
@@ -96,7 +96,9 @@ def join_chunks(
         count_non_steady(np.array(brightness)),
         np.load(chunk_folder / "finite.npy"),
     )
-    mean = write_image(folder / "boldref.nii", np.float32(total / image.n_volumes), image.grid)
+    mean = write_image(
+        folder / "boldref.nii", (total / image.n_volumes).astype(np.float32), image.grid
+    )
     return realigned, mean, motion
 
 

@@ -1,6 +1,5 @@
 """Series from the points of a NetCDF grid, and results back on that grid."""
 
-import math
 from pathlib import Path
 
 import numpy as np
@@ -79,7 +78,7 @@ def write_grid(
 ) -> None:
     """Write `variables`, each a leading dimension's name and values (that dimension, points)."""
     fields = {
-        name: ((leading, *layout.dims), np.float32(values).reshape(-1, *layout.shape))
+        name: ((leading, *layout.dims), values.astype(np.float32).reshape(-1, *layout.shape))
         for name, (leading, values) in variables.items()
     }
     xr.Dataset(fields, {**layout.coords, **labels}).to_netcdf(path, engine="netcdf4")
@@ -92,7 +91,7 @@ def _variable(dataset: xr.Dataset, settings: SeriesSettings) -> tuple[xr.DataArr
         for name, field in dataset.data_vars.items()
         if field.ndim > 1
         and field.dtype.kind in "iuf"
-        and math.prod(field.shape)
+        and field.size
         and set(times) & set(field.dims)
     ]
     if settings.variable in fields or (len(fields) == 1 and not settings.variable):

@@ -39,7 +39,8 @@ _Content = str | Figure | Callable[[Path], None]
 
 def analyse(settings: SeriesSettings, n_jobs: int, note: Callable[[str], None]) -> list[str]:
     """Measure, and write the results. Returns the names of their files."""
-    layout, names = None, []
+    layout = None
+    names: list[str] = []
     if settings.file.suffix.lower() in _NETCDF:
         try:
             from vga_fmri.series.grid import read_grid
@@ -55,8 +56,9 @@ def analyse(settings: SeriesSettings, n_jobs: int, note: Callable[[str], None]) 
     missing = np.isnan(measures["mean"])
     if missing.any():
         note(
-            f"{missing.sum()} of {missing.size} results are missing: they have under {settings.min_samples} "
-            f"samples in stretches of {settings.min_segment} (--min-samples, --min-segment)"
+            f"{missing.sum()} of {missing.size} results are missing: they have under "
+            f"{settings.min_samples} samples in stretches of {settings.min_segment} "
+            "(--min-samples, --min-segment)"
         )
     components = {
         name: found

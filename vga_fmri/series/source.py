@@ -14,7 +14,7 @@ _LONGEST_HOLIDAY = 7.0  # days from one working day to the next
 
 @dataclass(frozen=True)
 class Source:
-    """`read` gives stored values (series, time), NaN where missing; `scale` and `offset` make them real.
+    """`read` gives stored values (series, time), NaN where missing, before `scale` and `offset`.
 
     Stored values are whole numbers where the file has such, so that collinear samples stay so.
     """

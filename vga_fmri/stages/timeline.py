@@ -161,8 +161,8 @@ class Timeline:
         regular = sum(abs(other - step) < _ROUNDING for other in steps)
         if 2 * regular <= len(steps) or step > 2 * USUAL_EPOCH:
             raise InputError(
-                f"{self.sheet.path}: the rows have no durations, and their onsets are not one epoch "
-                "apart. Add a column 'duration', or give --epoch-length."
+                f"{self.sheet.path}: the rows have no durations, and their onsets are not one "
+                "epoch apart. Add a column 'duration', or give --epoch-length."
             )
         return step
 
@@ -179,9 +179,10 @@ class Timeline:
         for earlier, later in pairwise(scored):
             if later.start < earlier.end - _ROUNDING:
                 raise self._misfit(
-                    f"line {earlier.line} ({earlier.label}, {earlier.start:g} to {earlier.end:g} s) "
-                    f"overlaps line {later.line} ({later.label}, {later.start:g} to {later.end:g} s)"
-                    f"; the labels add up to {sum(i.end - i.start for i in scored):g} s",
+                    f"line {earlier.line} ({earlier.label}, {earlier.start:g} to {earlier.end:g} "
+                    f"s) overlaps line {later.line} ({later.label}, {later.start:g} to "
+                    f"{later.end:g} s); the labels add up to "
+                    f"{sum(i.end - i.start for i in scored):g} s",
                     "Give each moment one stage, and each run its own rows",
                 )
 

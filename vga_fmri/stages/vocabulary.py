@@ -111,8 +111,8 @@ def translate(
         )
         error = UnknownCodesError(
             f"{path}: labs differ in what the stage codes {', '.join(unknown[:12])} mean. Give "
-            f"Levels in the file's JSON sidecar, or type --stage-codes={typed[:100]} with W, N1, N2, "
-            "N3, REM or n/a for each ?.",
+            f"Levels in the file's JSON sidecar, or type --stage-codes={typed[:100]} with W, N1, "
+            "N2, N3, REM or n/a for each ?.",
             unknown,
         )
         if not (error.fit_beside_wake and (study_names_wake or WAKE in map(sleep_stage, labels))):

@@ -29,7 +29,7 @@ class Anova:
 
     @property
     def partial_eta_squared(self) -> Array:
-        return 1 - self.df[1] / (self.f * self.df[0] + self.df[1])
+        return np.asarray(1 - self.df[1] / (self.f * self.df[0] + self.df[1]))
 
 
 @dataclass(frozen=True)

@@ -52,9 +52,10 @@ def _instruction(signature: Any) -> Callable[[_Emit], Any]:
 def _operator(symbol: Callable[..., Any], signature: Any, emit: _Emit) -> None:
     instruction = _instruction(signature)(emit)
 
-    @overload(symbol, strict=False)
-    def _(a: Any, b: Any) -> Any:
+    def select(a: Any, b: Any) -> Any:
         return (lambda a, b: instruction(a, b)) if (a, b) == signature.args else None
+
+    overload(symbol, strict=False)(select)
 
 
 _operator(operator.add, _lanes(_lanes, _lanes), ir.IRBuilder.fadd)

@@ -124,7 +124,7 @@ def both_degrees(rows: Array, graph: str) -> Array:
 
 
 def full_counts(segments: list[Array]) -> Array:
-    """The summed histograms of several `both_degrees`: every degree has a bin, up to 10 at least."""
+    """The summed histograms of several `both_degrees`, with a bin for every degree."""
     highest = max(DEGREES[-1] + 1, *(int(segment.max()) for segment in segments))
     counts = np.zeros((len(segments[0]), 2, highest + 1), np.int64)
     for segment in segments:

@@ -27,11 +27,13 @@ def main(grid, out_dir):
     for moment, published in PUBLISHED.items():
         r = yearly.loc[yearly["other"] == moment, "r"]
         print(
-            f"yearly r of ΔVGA (HVG) with {moment}: {r.mean():.2f} ± {r.std():.2f} (paper: {published})"
+            f"yearly r of ΔVGA (HVG) with {moment}: {r.mean():.2f} ± {r.std():.2f} (paper: "
+            f"{published})"
         )
     first = pd.read_csv(out_dir / "pca.tsv", sep="\t").query("measure == 'delta_vga_hvg'").iloc[0]
     print(
-        f"variance in PC1 and PC2: {first.pc1_explained:.0%} and {first.pc2_explained:.0%} (paper: 40% and 5%)"
+        f"variance in PC1 and PC2: {first.pc1_explained:.0%} and {first.pc2_explained:.0%} (paper: "
+        "40% and 5%)"
     )
     return 0
 

@@ -40,9 +40,10 @@ def main(prices, out_dir):
         found = separation(plane, years)
         rivals = [separation(plane, other) for other in combinations(plane.index, len(years))]
         print(
-            f"{years[0]}–{years[-1]}: {'a cluster of their own' if found > 1 else 'do not separate'} "
-            f"(gap over diameter {found:.2f}; {np.mean(np.array(rivals) >= found):.0%} of all sets "
-            f"of {len(years)} years do as well)"
+            f"{years[0]}–{years[-1]}: "
+            f"{'a cluster of their own' if found > 1 else 'do not separate'} (gap over diameter "
+            f"{found:.2f}; {np.mean(np.array(rivals) >= found):.0%} of all sets of {len(years)} "
+            "years do as well)"
         )
     return 0
 

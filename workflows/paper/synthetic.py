@@ -61,7 +61,7 @@ def measures(x):
 
 
 def table_1(random):
-    """A measure finds an asymmetry if it is three times what symmetric noise of this length gives."""
+    """A measure finds an asymmetry if it is three times what symmetric noise gives."""
     floor = measures(random.normal(size=(NOISE_SERIES, LENGTH))).max(axis=1)
     lines = [
         "| process | ΔVGA, VG | ΔVGA, HVG | abs. AVA | asymmetric here | in Table 1 |",

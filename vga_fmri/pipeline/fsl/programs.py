@@ -20,7 +20,7 @@ class _Contained:
 
     inputs: Any
 
-    def __init__(self, output_type: str = "NIFTI_GZ", **inputs: Any) -> None:
+    def __init__(self, output_type: str = "NIFTI_GZ", /, **inputs: Any) -> None:
         super().__init__(output_type=output_type, **inputs)  # type: ignore[call-arg]
         path = os.pathsep.join([str(fsl.home() / "bin"), os.environ.get("PATH", "")])
         self.inputs.environ |= {"PATH": path, "FSLOUTPUTTYPE": output_type, "LC_ALL": "C"}

@@ -36,7 +36,8 @@ def init_run_wf(plan: Plan, index: int) -> Workflow:
     warp = step(FieldWarp, "warp")
     workflow.connect([
         (first, epi_reg, [("boldref", "epi")]),
-        (inputnode, epi_reg, [("head", "t1_head"), ("brain", "t1_brain"), ("white_matter", "wmseg")]),
+        (inputnode, epi_reg, [("head", "t1_head"), ("brain", "t1_brain")]),
+        (inputnode, epi_reg, [("white_matter", "wmseg")]),
         (epi_reg, convert, [("epi2str_mat", "premat")]),
         (inputnode, convert, [("warp", "warp1"), ("target", "reference")]),
         (epi_reg, tissues, [("epi2str_mat", "to_anatomy")]),
