@@ -214,8 +214,8 @@ def test_confounds_as_spreadsheets_save_them(tmp_path):
         confounds(tmp_path, table, 3)
     with pytest.raises(InputError, match="no confound is named 'b'"):
         confounds(tmp_path, table, 2).select(["b"])
-    with pytest.raises(InputError, match="line 3: a is 'n/a'"):
-        confounds(tmp_path, write(table, "a\tb\n1\t2\nn/a\t3\n"), 2).select(["a"])
+    with pytest.raises(InputError, match="line 2: a is 'n/a'"):
+        confounds(tmp_path, write(table, "a\tb\nn/a\t2\n1\t3\n"), 2).select(["a"])
 
 
 def test_settings_files_and_arguments_agree(tmp_path):

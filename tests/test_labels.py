@@ -74,6 +74,7 @@ def test_every_form_gives_the_same_stages(tmp_path, form):
         ("(uncertain)", ["2 (uncertain)", "N2?", "N1/N2", "1 or 2", "2-3"]),
         ("(unscored)", ["", "n/a", "?", "Unscorable", "2 or 3 (unscorable)", "Sleep stage ?"]),
         ("propofol", ["propofol"]),
+        ("sedation", ["s\u00e9dation", "se\u0301dation"]),
     ],
 )
 def test_spellings(stage, spellings):
@@ -144,6 +145,8 @@ FAULTS = {
     "two scorers": ("onset,stage_a,stage_b\n0,W,W\n", "--stage-column"),
     "no header": ("0,30,W\n30,30,W\n", "header"),
     "a blank line": ("W\nW\n\nN2\n", "line 3", "n/a"),
+    "a spreadsheet error": (CLEAN.replace("60\t30", "#REF!\t30"), "line 4", "#REF!"),
+    "another alphabet": (lines("", "{s}", ["\u0441\u043e\u043d"] * 10), "--stage-codes"),
     "W beside 4": (lines("", "{s}", ["W"] * 4 + [4] * 6), "--stage-codes"),
     "an open quote": (CLEAN.replace("60\t30\tW", '60\t30\t"W'), "line 4", "quotation"),
     "a workbook": (b"PK\x03\x04\x14\x00\x06\x00\x08\x00\x81\x8d", "not a text file"),
@@ -155,6 +158,15 @@ def test_faults_are_named(tmp_path, fault):
     text, *words = FAULTS[fault]
     (problem,) = read(tmp_path, text).problems
     assert all(word in problem for word in ("labels.txt", *words)), problem
+
+
+def test_a_spreadsheets_missing_value_keeps_its_place(tmp_path):
+    text = lines("", "{s}", ["W", "#N/A", *EPOCHS[2:]])
+    assert stretches(read(tmp_path, text))[1:] == [("unscored", 15, 15), ("W", 30, 30), EXPECTED[1]]
+
+
+def test_rows_that_name_no_run_are_noted(tmp_path):
+    assert "line 12: no run is task-rest" in read(tmp_path, SAME["with a run column"]).notes[0]
 
 
 def test_one_hypnogram_cannot_score_two_runs(tmp_path):

@@ -17,6 +17,7 @@ from vga_fmri.storage import require_content
 MAX_TEXT_BYTES = 256 * 2**20
 _DELIMITERS = "\t;|, "  # in order of trust: commas and spaces also occur inside cells
 _LINES_TO_JUDGE = 60
+_COMMENT = re.compile(r"\s*#(?!N/A|[A-Z/0]+[!?])|sep=.$")  # but not a spreadsheet's #N/A or #REF!
 
 
 class Row(NamedTuple):
@@ -43,7 +44,7 @@ def read_text(path: Path) -> str:
 def read_rows(path: Path) -> list[Row]:
     """Every row but `#` comments, with its cells stripped. A blank row has no cells."""
     lines = read_text(path).split("\n")
-    numbered = [(i, line) for i, line in enumerate(lines, 1) if not re.match(r"\s*#|sep=.$", line)]
+    numbered = [(i, line) for i, line in enumerate(lines, 1) if not _COMMENT.match(line)]
     delimiter = _delimiter([line for _, line in numbered if line.strip()][:_LINES_TO_JUDGE])
     texts = (line.strip() if delimiter == " " else line for _, line in numbered)
     reader = csv.reader(texts, delimiter=delimiter, skipinitialspace=True)

@@ -202,6 +202,7 @@ class Study:
                     scored.append(source)
                 else:
                     notes.append(_unscored(source))
+        labels.note_stray_rows([f for f in self._raw.files(subject, "func") if f.suffix == "bold"])
         with _noting(problems):
             # All at once, so that one message lists everything that DataLad must get.
             require_content(*(path for source in scored for path in self._files(source)))

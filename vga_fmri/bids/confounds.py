@@ -1,5 +1,6 @@
 """Tables of confounds: one row per volume, in fMRIPrep's names."""
 
+import re
 from collections.abc import Iterable
 from fnmatch import fnmatchcase
 from pathlib import Path
@@ -14,7 +15,7 @@ from vga_fmri.tables import Row, read_rows, to_number
 MOTION = ("trans_x", "trans_y", "trans_z", "rot_x", "rot_y", "rot_z")
 TISSUES = ("white_matter", "csf")
 GLOBAL_SIGNAL = "global_signal"
-_MISSING = ("n/a", "na", "nan", "")
+_DIFFERENCE = re.compile("derivative|dvars|displacement|rmsd|^fd$")  # these have no first value
 
 
 class Confounds:
@@ -25,10 +26,10 @@ class Confounds:
         self._columns: dict[str, tuple[Path, int, list[Row]]] = {}
         for path in reversed(run.confounds):
             header, body = _read_table(path, run)
-            self._columns |= {name.lower(): (path, i, body) for i, name in enumerate(header)}
+            self._columns |= {_plain(name): (path, i, body) for i, name in enumerate(header)}
 
     def names(self, pattern: str) -> list[str]:
-        return [name for name in self._columns if fnmatchcase(name, pattern.lower())]
+        return [name for name in self._columns if fnmatchcase(name, _plain(pattern))]
 
     def select(self, patterns: Iterable[str]) -> Array:
         """The columns that match, as (volumes, columns). Every pattern must match one."""
@@ -48,13 +49,17 @@ class Confounds:
         values = []
         for row in body:
             value = to_number(row.cells[index])
-            if value is None and not (row is body[0] and row.cells[index].lower() in _MISSING):
+            if value is None and not (row is body[0] and _DIFFERENCE.search(name)):
                 raise InputError(
                     f"{path}, line {row.line}: {name} is {row.cells[index]!r}, not a number. "
                     "Mend the table."
                 )
-            values.append(value or 0.0)  # a difference has no first value
+            values.append(value or 0.0)
         return values
+
+
+def _plain(name: str) -> str:
+    return name.lower().replace(" ", "_")
 
 
 def _read_table(path: Path, run: Run) -> tuple[list[str], list[Row]]:

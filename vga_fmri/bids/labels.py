@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from vga_fmri.arrays import Array
-from vga_fmri.bids.files import parse_name, read_json
+from vga_fmri.bids.files import BidsFile, parse_name, read_json
 from vga_fmri.bids.runs import Run, Source
 from vga_fmri.errors import InputError
 from vga_fmri.settings import Labelling
@@ -50,6 +50,18 @@ class Labels:
                 "Make --stages match one of them."
             )
         return found[0] if found else None
+
+    def note_stray_rows(self, runs: list[BidsFile]) -> None:
+        """Rows of this participant that name none of these runs: a typo would lose them silently."""
+        own = {"sub": runs[0].entities["sub"]} if runs else {}
+        for sheet in filter(None, self._sheets.values()):
+            first_lines = {entry.run: entry.line for entry in reversed(sheet.entries)}
+            self._notes += [
+                f"{sheet.path}, line {line}: no run is {'_'.join(map('-'.join, named))}"
+                for named, line in first_lines.items()
+                if names_run(tuple(entity for entity in named if entity[0] == "sub"), own)
+                and not any(names_run(named, run.entities) for run in runs)
+            ]
 
     def names_wake(self, source: Source) -> bool:
         found = self.rows(source)

@@ -1,6 +1,7 @@
 """What a scorer's label means."""
 
 import re
+import unicodedata
 from collections.abc import Iterable, Mapping
 from functools import cache
 from pathlib import Path
@@ -13,6 +14,7 @@ SLEEP_STAGES = (WAKE, "N1", "N2", "N3", "REM")
 # No condition can have these names: a condition's is alphanumeric.
 UNSCORED, UNCERTAIN = "(unscored)", "(uncertain)"
 
+_MOST_CODES = 12  # in a message
 _SPELLINGS = {
     WAKE: r"w|wk|wake|awake|wakefulness|waking",
     "N1": r"(n|s|nrem|nonrem)(1|i)",
@@ -29,8 +31,13 @@ _NO_SCORE = re.compile(
 class UnknownCodesError(InputError):
     """Integer labels that nothing explains."""
 
-    def __init__(self, message: str, codes: Iterable[str] = ()) -> None:
-        super().__init__(message)
+    def __init__(self, path: Path, codes: list[str], known: Mapping[str, str]) -> None:
+        pairs = [*map("=".join, known.items()), *(f"{code}=?" for code in codes[:_MOST_CODES])]
+        super().__init__(
+            f"{path}: labs differ in what the stage codes {', '.join(codes[:_MOST_CODES])} mean. "
+            f"Give Levels in the file's JSON sidecar, or type --stage-codes={','.join(pairs)} "
+            "with W, N1, N2, N3, REM or n/a for each ?."
+        )
         self.fit_beside_wake = set(codes) <= {"1", "2", "3"}
 
 
@@ -69,7 +76,8 @@ def condition(label: str) -> str:
     """The name that a label goes by in tables and file names."""
     if label.isascii() and label.isdigit():
         return label
-    return sleep_stage(label) or doubt(label) or re.sub("[^0-9A-Za-z]", "", label) or UNSCORED
+    letters = "".join(filter(str.isalnum, unicodedata.normalize("NFKD", label)))
+    return sleep_stage(label) or doubt(label) or sleep_stage(letters) or letters
 
 
 def code_key(label: str) -> str:
@@ -86,12 +94,12 @@ def codes_from_levels(levels: object) -> dict[str, str]:
     """The meaning of each code in a sidecar's Levels."""
     codes = {}
     for code, entry in levels.items() if isinstance(levels, Mapping) else ():
-        text = str(entry.get("Description", "") if isinstance(entry, Mapping) else entry)
+        text = str((entry.get("Description") if isinstance(entry, Mapping) else entry) or "")
         phrases = [phrase.strip() for phrase in re.split(r"[(),:;]| - ", text)]
         named = {stage for phrase in phrases if (stage := sleep_stage(phrase))}
         if len(named) == 1 and not re.search("uncertain|unscor", text.lower()):
             codes[code_key(code)] = named.pop()
-        elif integer_code(code) and (doubt(text) or re.fullmatch(r"[A-Za-z]\w*", text)):
+        elif integer_code(code) and text and (doubt(text) or re.fullmatch(r"[A-Za-z]\w*", text)):
             codes[code_key(code)] = condition(text)
     return {code: name for code, name in codes.items() if not sleep_stage(code)}
 
@@ -100,29 +108,29 @@ def translate(
     labels: set[str], codes: Mapping[str, str], path: Path, study_names_wake: bool
 ) -> dict[str, str]:
     """The condition, UNSCORED or UNCERTAIN for each label of one file."""
-    meanings = {label: codes.get(code_key(label)) or condition(label) for label in labels}
-    open_codes = {
-        label: code for label in labels if (code := integer_code(label)) and code not in codes
-    }
-    unknown = sorted(set(open_codes.values()), key=int)
-    if unknown:
-        typed = ",".join(
-            [f"{code}={name}" for code, name in codes.items()] + [f"{code}=?" for code in unknown]
-        )
-        error = UnknownCodesError(
-            f"{path}: labs differ in what the stage codes {', '.join(unknown[:12])} mean. Give "
-            f"Levels in the file's JSON sidecar, or type --stage-codes={typed[:100]} with W, N1, "
-            "N2, N3, REM or n/a for each ?.",
-            unknown,
-        )
-        if not (error.fit_beside_wake and (study_names_wake or WAKE in map(sleep_stage, labels))):
-            raise error
-    for label in labels:
-        if to_number(label) is not None and not integer_code(label):
+    meanings, open_codes = {}, set()
+    for label in sorted(labels):
+        if code_key(label) in codes:
+            meanings[label] = codes[code_key(label)]
+        elif code := integer_code(label):
+            meanings[label] = f"N{code}"
+            open_codes.add(code)
+        elif to_number(label) is None:
+            meanings[label] = condition(label)
+        else:
             raise InputError(
                 f"{path}: {label!r} is not a stage. Name the right column with --stage-column."
             )
-    return meanings | {label: f"N{code}" for label, code in open_codes.items()}
+        if not meanings[label].isascii():
+            raise InputError(
+                f"{path}: the label {label!r} cannot go into a BIDS file name. "
+                f"Rename it with --stage-codes '{label}=NAME'."
+            )
+    if open_codes:
+        error = UnknownCodesError(path, sorted(open_codes, key=int), codes)
+        if not (error.fit_beside_wake and (study_names_wake or WAKE in map(sleep_stage, labels))):
+            raise error
+    return meanings
 
 
 def in_order(conditions: Iterable[str]) -> list[str]:

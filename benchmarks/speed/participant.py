@@ -1,0 +1,144 @@
+"""One run against a plain script, the two raw routes, and very long runs."""
+
+import contextlib
+
+import joblib
+import numpy as np
+import pandas as pd
+from isal import igzip
+from nilearn import masking, signal
+
+from benchmarks.speed.tools import (
+    APP,
+    agreement,
+    best_times,
+    lengthened,
+    megabytes,
+    peer_counts,
+    real_run,
+    row,
+    watch,
+)
+from vga_fmri.analysis.counting import count_run
+from vga_fmri.analysis.screening import screen
+from vga_fmri.bids.confounds import MOTION, TISSUES
+from vga_fmri.bids.images import Grid, open_image, write_image
+from vga_fmri.bids.runs import Preprocessed, Run
+from vga_fmri.demo.head import Head
+from vga_fmri.demo.study import write_t1w
+from vga_fmri.registration import builtin, fsl
+from vga_fmri.registration.template import brain_mask, sample_at
+from vga_fmri.settings import GRAPHS, Denoising, Mapping
+from vga_fmri.stages.segments import cut
+from vga_fmri.visibility.measures import cumulative_counts
+
+
+def plain_script(bold, mask, table):
+    confounds = pd.read_csv(table, sep="\t")
+    confounds = np.column_stack([confounds, confounds[list(MOTION)] ** 2])
+    how = {
+        "filter": "cosine",
+        "high_pass": 0.008,
+        "t_r": 2.0,
+        "detrend": False,
+        "standardize": None,
+    }
+    x = signal.clean(masking.apply_mask(bold, mask, dtype=float), confounds=confounds, **how).T
+    x = x - np.median(x, axis=1, keepdims=True)
+    z = x / (1.4826 * np.median(np.abs(x), axis=1, keepdims=True))
+    z = np.where(np.abs(z) > 2.5, np.sign(z) * (2.5 + 1.5 * np.tanh((np.abs(z) - 2.5) / 1.5)), z)
+    parts = [peer_counts(chunk) for chunk in np.array_split(z, 50)]
+    return {graph: cumulative_counts(np.concatenate([p[graph] for p in parts])) for graph in GRAPHS}
+
+
+def one_run(bids_dir, folder):
+    bold, head = lengthened(bids_dir, folder / "bids", 429)
+    image, table = open_image(bold), folder / "confounds.tsv"
+    columns = np.random.default_rng(0).normal(0, 5e-4, (429, 8))
+    pd.DataFrame(columns, columns=[*MOTION, *TISSUES]).to_csv(table, sep="\t", index=False)
+    mask = write_image(folder / "mask.nii.gz", np.uint8(head), image.grid)
+    run = Run("run", image, 2.0, (table,), Preprocessed("native", mask))
+
+    def ours(denoise):
+        screening = screen((run,), tuple(cut("run", ["W"] * 429)), Denoising(denoise), Mapping())
+        return count_run(run, Denoising(denoise), GRAPHS, screening)
+
+    counts = ours("standard")
+    write_image(mask, np.uint8(counts.mask), image.grid)
+    same = agreement(counts.tallies[0].cumulative, plain_script(bold, mask, table))
+    denoised, plain, stored, inflating = best_times(
+        lambda: ours("standard"),
+        lambda: plain_script(bold, mask, table),
+        lambda: ours("none"),
+        lambda: igzip.decompress(bold.read_bytes()),
+    )
+    row("work", "ours, s", "peer, s", "ratio", "same histograms")
+    row(
+        f"file to denoised counts, {counts.mask.sum()} voxels",
+        denoised,
+        plain,
+        plain / denoised,
+        same,
+    )
+    row("--denoise none, over inflating the file", stored, inflating, stored / inflating)
+
+
+def scanner_positions(work_dir, grid):
+    """Where in the run each voxel of the template is sampled; NaN outside the run."""
+    warp = joblib.load(next(work_dir.rglob("warp.joblib")))
+    columns = np.column_stack([grid.positions().reshape(-1, 3), np.ones(grid.size)])
+    with contextlib.chdir(work_dir):
+        warped = warp(columns, np.ones(grid.shape, bool), np.ones(warp.grid.shape, bool))
+    warped[warped[:, 3] < 0.9999] = np.nan
+    return warped[:, :3].reshape(*warp.grid.shape, 3), warp.grid
+
+
+def routes(bids_dir, folder):
+    row("route", "s on one core", "peak GB", "outputs, MB", "work folder with -w, MB")
+    for route in ("builtin", "fsl"):
+        if route == "fsl" and fsl.missing():
+            return row(route, "FSL is not installed")
+        options = "--stages=none", f"--registration={route}", "--nprocs=1", "-w", folder / route
+        cost = watch([*APP, bids_dir, folder / f"{route}-out", "participant", *options])
+        row(route, *cost, megabytes(folder / f"{route}-out"), megabytes(folder / route))
+    grid = real_run(bids_dir)[0].grid
+    (ours, our_grid), (theirs, their_grid) = (
+        scanner_positions(folder / r, grid) for r in ("builtin", "fsl")
+    )
+    aligned = np.load(
+        builtin.register_anatomy(open_image(fsl.home() / fsl.HEAD), 2, folder).positions
+    )
+    for name, places in (("as they are", our_grid.positions()), ("aligned", aligned)):
+        there = np.stack(
+            [sample_at(theirs[..., axis], their_grid, places) for axis in range(3)], -1
+        )
+        distances = np.linalg.norm(ours - there, axis=-1)[brain_mask(our_grid)]
+        row(
+            f"mm apart, templates {name}: median, 95th percentile",
+            *np.nanpercentile(distances, [50, 95]).tolist(),
+        )
+    return None
+
+
+def long_runs(bids_dir, folder):
+    random = np.random.default_rng(0)
+    head = Head.random(random)
+    view = head.field_of_view((64 * 3.4, 64 * 3.4, 36 * 3.4), 3.4)
+    grid = Grid.of((64, 64, 36), view.affine)
+    anatomy, name = np.int16(head.scan("bold", grid)), "sub-01/func/sub-01_task-sleep"
+    for datatype in ("anat", "func"):
+        (folder / "bids/sub-01" / datatype).mkdir(parents=True)
+    write_t1w(folder / "bids/sub-01/anat/sub-01_T1w.nii.gz", head, random, 2.0)
+    row("volumes", "s on one core", "peak GB", "outputs, MB", "work folder kept, MB")
+    for n in (900, 1800, 3600):
+        bold = anatomy[..., None] + random.integers(30, size=(*grid.shape, n), dtype="i2")
+        write_image(folder / f"bids/{name}_bold.nii.gz", bold, grid, 2.0)
+        stages = "".join(
+            f"{i * n / 4}\t{n / 4}\t{s}\n" for i, s in enumerate(["W", "N1", "N2", "N3"] * 2)
+        )
+        (folder / f"bids/{name}_events.tsv").write_text(f"onset\tduration\tstage\n{stages}")
+        out = folder / f"out{n}"
+        cost = watch(
+            [*APP, folder / "bids", out, "participant", "--registration=builtin", "--nprocs=1"]
+        )
+        row(n, *cost, megabytes(out / "sub-01"), megabytes(out / ".work"))
