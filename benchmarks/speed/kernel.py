@@ -77,8 +77,8 @@ def one_series(bids_dir, folder):
     for shape in ((1, 10**6), (2000, 100)):
         series = list(red_noise(np.random.default_rng(0), shape, 0.5).astype(float))
         for graph in GRAPHS:
-            assert all(
-                np.array_equal(ways[0](series[0], graph), way(series[0], graph)) for way in ways
-            )
+            ours, rusty, tolerant = (way(series[0], graph) for way in ways)
+            # ts2vg's tolerance drops a few true edges from a long series.
+            assert np.array_equal(ours, rusty) and np.mean(ours == tolerant) > 0.9999
             times = best_times(*(partial(call_each, way, series, graph) for way in ways), repeats=5)
             row(shape[1], graph, *(t / shape[0] * 1e6 for t in times), min(times[1:]) / times[0])

@@ -52,7 +52,7 @@ class Labels:
         return found[0] if found else None
 
     def note_stray_rows(self, runs: list[BidsFile]) -> None:
-        """Rows of this participant that name none of these runs: a typo would lose them silently."""
+        """This participant's rows that name none of these runs, which a typo would lose."""
         own = {"sub": runs[0].entities["sub"]} if runs else {}
         for sheet in filter(None, self._sheets.values()):
             first_lines = {entry.run: entry.line for entry in reversed(sheet.entries)}
