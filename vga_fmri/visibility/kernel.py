@@ -14,7 +14,7 @@ import numpy as np
 
 from vga_fmri.arrays import Array
 from vga_fmri.jit import compiled, inlined
-from vga_fmri.visibility.lanes import WIDTH, Lanes, count, load, multiply_add, spread, store, where
+from vga_fmri.visibility.lanes import WIDTH, Lanes, add_to, count, load, multiply_add, spread, where
 
 _LEVEL_BITS = 3  # a block of the pyramid holds 2**3 blocks of the level below
 _MAX_LEVELS = 22
@@ -88,10 +88,9 @@ def _sweep(
     x: Array,
     pyramid: tuple[Array, Array, Array],
     lane: Lanes,
-    ahead: tuple[Array, Array],
-    behind: Array,
+    edges: Array,
 ) -> None:
-    """Count each node's edges to later nodes in `ahead`, and to earlier ones in `behind`."""
+    """Add each node's edges to `edges`."""
     starts, highs, lows = pyramid
     zero, one = spread(0.0), spread(1.0)
     for group in range(starts[1]):
@@ -102,8 +101,8 @@ def _sweep(
             target = np.uintp(first + step)  # unsigned: numba then skips its check for -1
             distance = spread(float(step)) - lane
             sample = where(distance > zero, spread(x[target]), spread(np.nan))
-            viewers, edges = _look(natural, own, sample, distance, viewers)
-            behind[target] += edges
+            viewers, gained = _look(natural, own, sample, distance, viewers)
+            edges[target] += gained
 
         block, level = group + 1, 0
         while block < starts[1]:
@@ -118,16 +117,16 @@ def _sweep(
                     continue
                 for step in range(WIDTH):
                     target = np.uintp(block * WIDTH + step)
-                    viewers, edges = _look(natural, own, spread(x[target]), distance, viewers)
-                    behind[target] += edges
+                    viewers, gained = _look(natural, own, spread(x[target]), distance, viewers)
+                    edges[target] += gained
                     distance = distance + one
             block += size
             if block & ((size << _LEVEL_BITS) - 1) == 0:
                 level += 1
                 if not natural and not count((own > viewers[0]) | (viewers[1] > own)):
                     break  # every node has met its match in both views
-        store(ahead[0], first, viewers[2])
-        store(ahead[1], first, viewers[3])
+        add_to(edges, first, viewers[2])
+        add_to(edges, first, viewers[3] * spread(2.0**_BOTTOM_SHIFT))
 
 
 @compiled
@@ -146,8 +145,7 @@ def fill_degrees(series: Array, natural: bool, degrees: Array) -> bool:
         starts[top_level] = starts[top_level - 1] + blocks
     pyramid = starts[: top_level + 1], np.empty(starts[top_level]), np.empty(starts[top_level])
     x = np.full(starts[1] * WIDTH, np.nan)
-    ahead = np.empty(len(x)), np.empty(len(x))
-    behind = np.empty(len(x), np.int64)
+    edges = np.empty(len(x), np.int64)
     lane = load(np.arange(float(WIDTH)), 0)
 
     for row in range(len(series)):
@@ -158,19 +156,19 @@ def fill_degrees(series: Array, natural: bool, degrees: Array) -> bool:
         if not finite:
             return False
         _build_pyramid(x, *pyramid)
-        behind[:] = 0
+        edges[:] = 0
         if natural:
             peak = max(pyramid[1][-1], -pyramid[2][-1])
             if peak > 1e100 or 0 < peak < 1e-100:  # an exact rescaling keeps slopes in range
                 for i in range(n):
                     x[i] = math.ldexp(x[i], -math.frexp(peak)[1])
                 _build_pyramid(x, *pyramid)
-            _sweep(True, x, pyramid, lane, ahead, behind)
+            _sweep(True, x, pyramid, lane, edges)
         else:  # a call of its own, so that each graph compiles to its own loop
-            _sweep(False, x, pyramid, lane, ahead, behind)
+            _sweep(False, x, pyramid, lane, edges)
         for i in range(n):
-            degrees[row, 0, i] = np.int32(ahead[0][i]) + np.int32(behind[i])
-            degrees[row, 1, i] = np.int32(ahead[1][i]) + np.int32(behind[i] >> _BOTTOM_SHIFT)
+            degrees[row, 0, i] = edges[i] & (1 << _BOTTOM_SHIFT) - 1
+            degrees[row, 1, i] = edges[i] >> _BOTTOM_SHIFT
     return True
 
 

@@ -1,7 +1,7 @@
 """Vectors of eight doubles for numba.
 
 They are plain LLVM vectors, so they compile to AVX-512, AVX2 or NEON alike. Inside compiled code
-`+ - /` and `>` work lane by lane; `>` gives a mask, and `|` joins masks.
+`+ - * /` and `>` work lane by lane; `>` gives a mask, and `|` joins masks.
 """
 
 import operator
@@ -19,6 +19,7 @@ Lanes = Any
 _Emit = Callable[..., ir.Value]
 
 _DOUBLES = ir.VectorType(ir.DoubleType(), WIDTH)
+_INTEGERS = ir.VectorType(ir.IntType(64), WIDTH)
 _BITS = ir.VectorType(ir.IntType(1), WIDTH)
 
 
@@ -35,7 +36,6 @@ class _VectorModel(models.PrimitiveModel):  # type: ignore[misc]
 
 
 _lanes, _mask = _VectorType(_DOUBLES), _VectorType(_BITS)
-_row = types.Array(types.float64, 1, "C")
 
 
 def _instruction(signature: Any) -> Callable[[_Emit], Any]:
@@ -60,25 +60,29 @@ def _operator(symbol: Callable[..., Any], signature: Any, emit: _Emit) -> None:
 
 _operator(operator.add, _lanes(_lanes, _lanes), ir.IRBuilder.fadd)
 _operator(operator.sub, _lanes(_lanes, _lanes), ir.IRBuilder.fsub)
+_operator(operator.mul, _lanes(_lanes, _lanes), ir.IRBuilder.fmul)
 _operator(operator.truediv, _lanes(_lanes, _lanes), ir.IRBuilder.fdiv)
 _operator(operator.gt, _mask(_lanes, _lanes), lambda ir_, a, b: ir_.fcmp_ordered(">", a, b))
 _operator(operator.or_, _mask(_mask, _mask), ir.IRBuilder.or_)
 
 
-def _address(builder: ir.IRBuilder, row: ir.Value, start: ir.Value) -> ir.Value:
+def _address(builder: ir.IRBuilder, row: ir.Value, start: ir.Value, vector: ir.Type) -> ir.Value:
     data = builder.extract_value(row, 4)  # after meminfo, parent, size and item size
-    return builder.bitcast(builder.gep(data, [start]), _DOUBLES.as_pointer())
+    return builder.bitcast(builder.gep(data, [start]), vector.as_pointer())
 
 
-@_instruction(_lanes(_row, types.intp))
+@_instruction(_lanes(types.float64[::1], types.intp))
 def load(builder: ir.IRBuilder, row: ir.Value, start: ir.Value) -> ir.Value:
     """`row[start:start + WIDTH]`."""
-    return builder.load(_address(builder, row, start), align=8)
+    return builder.load(_address(builder, row, start, _DOUBLES), align=8)
 
 
-@_instruction(types.void(_row, types.intp, _lanes))
-def store(builder: ir.IRBuilder, row: ir.Value, start: ir.Value, values: ir.Value) -> None:
-    builder.store(values, _address(builder, row, start), align=8)
+@_instruction(types.void(types.int64[::1], types.intp, _lanes))
+def add_to(builder: ir.IRBuilder, row: ir.Value, start: ir.Value, values: ir.Value) -> None:
+    """`row[start:start + WIDTH] += values`, for whole numbers."""
+    address = _address(builder, row, start, _INTEGERS)
+    total = builder.add(builder.load(address, align=8), builder.fptosi(values, _INTEGERS))
+    builder.store(total, address, align=8)
 
 
 @_instruction(_lanes(types.float64))
