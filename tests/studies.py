@@ -9,7 +9,7 @@ import nibabel as nib
 import numpy as np
 import pandas as pd
 
-from vga_fmri.analysis.plan import Study
+from vga_fmri.analysis.study import Study
 from vga_fmri.cli.app import main
 from vga_fmri.cli.arguments import parse_settings
 from vga_fmri.demo.head import Head

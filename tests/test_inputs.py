@@ -240,6 +240,13 @@ def test_a_bad_settings_file_is_named(tmp_path, capsys, text, cause):
     )
 
 
+def test_a_page_that_is_not_ours_is_not_replaced(tmp_path, capsys):
+    stub_run(tmp_path / "bids")
+    write(tmp_path / "out/index.html", "mine")
+    assert run(tmp_path / "bids", tmp_path / "out", "all", *NONE) == 1
+    assert "would replace it" in capsys.readouterr().err
+
+
 def test_another_datasets_folder_is_not_written_to(tmp_path, capsys):
     stub_run(tmp_path / "bids")
     write(tmp_path / "out/dataset_description.json", {"GeneratedBy": [{"Name": "fMRIPrep"}]})

@@ -88,7 +88,12 @@ def test_a_volume_takes_the_stage_at_its_middle(tmp_path):
 
 def test_other_events_are_not_stages(tmp_path):
     others = [(10, 1, "button"), (0, 300, "recording"), (130, 2, "artifact"), (150, 0.5, "12")]
-    others += [(140, 1, "N2 (spindle)"), (50, "n/a", "trigger"), (60, 0, "R")]
+    others += [
+        (140, 1, "N2 (spindle)"),
+        (50, "n/a", "trigger"),
+        (60, 0, "R"),
+        ("n/a", -1, "missed"),
+    ]
     text = events((0, 120, "W"), *others, (120, 180, "N2"))
     assert stretches(read(tmp_path, text, name=EVENTS)) == EXPECTED
 

@@ -10,11 +10,12 @@ from pathlib import Path
 import numpy as np
 import pytest
 from shared import DATA, needs_data
-from studies import REPOSITORY, maps, plans, run, save, table
+from studies import GRID, HEAD, REPOSITORY, anatomy, maps, plans, run, save, table
 
 import vga_fmri as vga
 from vga_fmri.cli.arguments import parse_settings
 from vga_fmri.cli.check import possible_tests
+from vga_fmri.demo.study import REGIONS, spiky_noise, write_t1w
 
 WORKFLOWS = REPOSITORY / "workflows"
 EXAMPLES = sorted(path.parent for path in REPOSITORY.glob("bids_examples/*/settings.toml"))
@@ -53,6 +54,12 @@ def stand_in_dataset(name, root, write_image):
             write_image(root / file, n_volumes)
 
 
+def run_recipe(*arguments):
+    environment = os.environ | {"PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}"}
+    command = [WORKFLOWS / "openneuro.sh", *arguments]
+    return subprocess.run(command, env=environment, capture_output=True, text=True)
+
+
 @needs_data
 @pytest.mark.parametrize(
     ("name", "expected", "note"),
@@ -67,10 +74,33 @@ def test_public_labels_are_read_as_they_are(tmp_path, name, expected, note):
     found = plans(root, "--config", WORKFLOWS / name / "settings.toml")
     assert not any(plan.problems for plan in found)
     assert [possible_tests(found)[test] for test in ("W", "N1", "N2", "N3", "WvsN2")] == expected
-    environment = os.environ | {"PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}"}
-    command = [WORKFLOWS / "openneuro.sh", name, tmp_path, "--submit=slurm", "--dry-run"]
-    result = subprocess.run(command, env=environment, capture_output=True, text=True)
+    result = run_recipe(name, tmp_path, "--submit=slurm", "--dry-run")
     assert result.returncode == 0 and note in result.stderr and "--array=0-" in result.stdout
+
+
+@needs_data
+@pytest.mark.skipif("VGA_SLOW" not in os.environ, reason="takes minutes; set VGA_SLOW=1")
+@pytest.mark.parametrize(("name", "skipped"), [("ds003768", ["N3", "WvsN3"]), ("ds003574", [])])
+def test_recipes_reach_the_maps_on_stand_in_images(tmp_path, name, skipped):
+    random, frontal = np.random.default_rng(0), REGIONS[0]
+    planted = frontal.holds(GRID.positions(), margin=5)
+
+    def write_image(path, n_volumes):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        if n_volumes is None:
+            return write_t1w(path, HEAD, random, 5.0)
+        noise = random.standard_normal((*GRID.shape, n_volumes), np.float32)
+        noise[planted] = spiky_noise(random, (planted.sum(), n_volumes))
+        return save(path, np.int16(anatomy()[..., None] + 4 * noise))
+
+    stand_in_dataset(name, tmp_path / name, write_image)
+    result = run_recipe(name, tmp_path, "--resolution=6", "--registration=builtin")
+    assert result.returncode == 0, result.stderr
+    tests = table(tmp_path / f"{name}-vga/group", "tests.tsv").set_index("contrast")
+    assert list(tests["skipped"].dropna().index) == skipped
+    for stage in {"W", "N1", "N2", "N3"} - set(skipped):
+        peak = table(tmp_path / f"{name}-vga/group", f"*contrast-{stage}_graph-vg_clusters.tsv")
+        assert frontal.holds(peak[["peak_x", "peak_y", "peak_z"]].to_numpy()[0], margin=10)
 
 
 @pytest.mark.parametrize("scheduler", ["sge", "pbs", "lsf"])

@@ -90,6 +90,8 @@ def test_the_route_is_fixed_at_submission(tmp_path):
 
 def test_a_study_on_slurm_equals_a_local_run(slurm, finished, tmp_path, capsys):
     bids, out = shutil.copytree(finished / "bids", tmp_path / "it's $HOME"), tmp_path / "out 100%j"
+    unscored = next(standard_study(bids, 1, first=8).glob("sub-08/func/*events.tsv"))
+    unscored.unlink()
     confounds = next(bids.glob("sub-03/func/*timeseries.tsv"))
     good = confounds.read_text()
     write(confounds, "trans_x\n1\n")

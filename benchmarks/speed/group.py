@@ -63,8 +63,7 @@ def group_level(bids_dir, folder):
     def anova():
         voxels = fortran_indices(mask)
         for person, view in np.ndindex(y.shape[:2]):
-            for volumes, block in open_image(files[view][person]).stored_blocks():
-                y[person, view, volumes] = block.take(voxels, axis=1)
+            y[person, view] = open_image(files[view][person]).stored_at(voxels)
         write_image(folder / "ours.nii", unmask(interaction_anova(y).f, mask), grid)
 
     row(f"work, {mask.sum()} voxels", "ours", "peer", "ratio")

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from vga_fmri.analysis.participant import MapNames
 from vga_fmri.analysis.plan import FMRIPREP
 from vga_fmri.bids.images import Grid
+from vga_fmri.bids.names import MapNames
 from vga_fmri.bids.outputs import Outputs
 from vga_fmri.errors import InputError
 from vga_fmri.settings import MIN_PARTICIPANTS, Inference, Settings, option_name
@@ -38,6 +38,10 @@ class Comparison:
     @property
     def name(self) -> str:
         return contrast_name(self.stages)
+
+    @property
+    def is_contrast(self) -> bool:
+        return len(self.stages) == 2
 
     @property
     def why_skipped(self) -> str | None:

@@ -29,7 +29,7 @@ def anatomy_mb(plan: Plan) -> float:
 
 
 def realignment_mb(run: Run) -> float:
-    return PROCESS_MB + 7 * min(CHUNK_BYTES, 6 * run.image.grid.size * run.image.n_volumes) / _MB
+    return PROCESS_MB + 9 * min(CHUNK_BYTES, 6 * run.image.grid.size * run.image.n_volumes) / _MB
 
 
 def counting_mb(plan: Plan, run: Run) -> float:

@@ -14,7 +14,8 @@ from vga_fmri.analysis.pooling import PlacedRun, Pooled, coverage, place_run, po
 from vga_fmri.analysis.screening import Screening
 from vga_fmri.arrays import Array
 from vga_fmri.bids.images import Grid, unmask
-from vga_fmri.bids.outputs import Writer, bids_name, provenance
+from vga_fmri.bids.names import MapNames
+from vga_fmri.bids.outputs import Writer, provenance
 from vga_fmri.errors import InputError
 from vga_fmri.registration import fsl
 from vga_fmri.registration.builtin import SEED
@@ -24,29 +25,7 @@ from vga_fmri.settings import DEGREES, VIEWS
 from vga_fmri.stages.matching import Sample, contrast_name
 from vga_fmri.stages.segments import segments_table, used_volumes
 
-
-@dataclass(frozen=True)
-class MapNames:
-    """The names of a participant's maps for one stage, or for the two stages of a contrast."""
-
-    participant: str
-    space: str
-    stages: tuple[str, ...] = ()
-
-    def __call__(
-        self,
-        suffix: str,
-        graph: str | None = None,
-        view: str | None = None,
-        side: str | None = None,
-    ) -> str:
-        """Without extension. `side` is one stage of a contrast."""
-        if len(self.stages) == 2:
-            entities = {"contrast": contrast_name(self.stages), "graph": graph, "stage": side}
-        else:
-            entities = {"stage": "".join(self.stages), "graph": graph, "view": view}
-        name = bids_name(suffix, space=self.space, **entities)
-        return f"{self.participant}/func/{self.participant}_{name}"
+_SD = "Temporal SD, in % of the brain's median brightness; for centred data, in their own units"
 
 
 @dataclass
@@ -147,7 +126,7 @@ def _write_set(
     for sample, maps in zip(samples, pooled, strict=True):
         side = sample.stage
         write(names("ava", side=side), maps.ava, "log(variance of peaks / of pits)", [sample])
-        write(names("sd", side=side), maps.sd, "Temporal SD, in % of the brain's median", [sample])
+        write(names("sd", side=side), maps.sd, _SD, [sample])
         for graph, cdf in maps.cdf.items():
             if sample.pair:
                 aovh = cdf[:, 0] - cdf[:, 1]

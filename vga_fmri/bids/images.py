@@ -94,6 +94,10 @@ class Image:
                 yield block, np.frombuffer(content, self.dtype).reshape(-1, self.grid.size)
             stream.read(1)  # at the stream's end, gzip verifies its checksum
 
+    def stored_at(self, voxels: Array) -> Array:
+        """Unscaled values (volumes, voxels) at some `fortran_indices`."""
+        return np.concatenate([block.take(voxels, axis=1) for _, block in self.stored_blocks()])
+
     def blocks(self, volumes_per_block: int | None = None) -> Iterator[Array]:
         """Scaled values, a few volumes at a time, as float32 (x, y, z, volumes)."""
         for _, stored in self.stored_blocks(volumes_per_block):

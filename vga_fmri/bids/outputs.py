@@ -39,10 +39,6 @@ _LIBRARIES = (
 )
 
 
-def bids_name(suffix: str, **entities: str | None) -> str:
-    return "_".join([*(f"{key}-{value}" for key, value in entities.items() if value), suffix])
-
-
 @cache
 def versions() -> dict[str, str]:
     libraries = {name: metadata.version(name) for name in _LIBRARIES}
@@ -69,6 +65,8 @@ def describe_dataset(out_dir: Path) -> None:
         if _NAME not in str(read_json(path).get("GeneratedBy")):
             raise InputError(f"{path}: OUT_DIR holds another dataset. Choose a folder of its own.")
         return
+    if (out_dir / "index.html").exists() and not (out_dir / GROUP).exists():
+        raise InputError(f"{out_dir / 'index.html'}: the report would replace it. Move it away.")
     description = {
         "Name": "Visibility-graph asymmetry maps",
         "BIDSVersion": "1.10.0",

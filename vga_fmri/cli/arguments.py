@@ -54,7 +54,7 @@ def _spell(options: Mapping[str, Any]) -> list[str]:
     for name, value in options.items():
         flag = option_name(name)
         if isinstance(value, bool):
-            arguments += [flag] * value
+            arguments += [flag] if value else []
         elif not isinstance(value, list | tuple):
             arguments.append(f"{flag}={value}")
         elif name == "sbatch":

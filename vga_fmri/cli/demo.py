@@ -26,11 +26,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
     def command() -> int:
         bids, results = given.out_dir / "bids", given.out_dir / "results"
         _simulate(bids)
-        options = [
-            "--registration=builtin",
-            "--resolution=4",
-            *[f"--nprocs={given.nprocs}"] * bool(given.nprocs),
-        ]
+        options = ["--registration=builtin", "--resolution=4"]
+        if given.nprocs:
+            options.append(f"--nprocs={given.nprocs}")
         return app.main([str(bids), str(results), "all", *options]) or _judge(results)
 
     return run_command(command)

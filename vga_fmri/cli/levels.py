@@ -1,16 +1,16 @@
-"""What each level of `vga-fmri` does."""
+"""What each level of `vga-fmri` does. Each function returns its exit status, 0 if all was done."""
 
 from dataclasses import replace
 
 from vga_fmri.analysis import costs
 from vga_fmri.analysis.cohort import gather_cohort
-from vga_fmri.analysis.plan import Plan, Study
+from vga_fmri.analysis.plan import FMRIPREP, Plan
+from vga_fmri.analysis.study import Study
 from vga_fmri.bids.outputs import GROUP, Outputs, describe_dataset
-from vga_fmri.cli import resources
+from vga_fmri.cli import resources, slurm
 from vga_fmri.cli.check import print_check, write_segments
 from vga_fmri.cli.console import print_table, warn
 from vga_fmri.cli.jobs import run_jobs
-from vga_fmri.cli.slurm import submit
 from vga_fmri.errors import InputError
 from vga_fmri.pipeline.job import Job
 from vga_fmri.settings import Settings
@@ -19,43 +19,27 @@ from vga_fmri.storage import fingerprint
 _ROUTES = {
     "builtin": "builtin (niimath and greedy)",
     "fsl": "fsl (FSL is installed)",
-    "fmriprep": "fMRIPrep's own, from its derivatives",
+    FMRIPREP: "fMRIPrep's own, from its derivatives",
 }
 
 
 def run_level(settings: Settings) -> int:
-    """Returns the exit status: 0 when all that was asked for was done."""
-    submitting = settings.submission.submit and settings.level != "check"
     if settings.level == "group":
-        return submit(settings, []) if submitting else _run_group(settings)
+        return slurm.submit(settings, []) if settings.submission.submit else _group(settings)
     plans = _plan(settings)
-    failures = {plan.name: plan.problems[0] for plan in plans if plan.problems}
-    if len(failures) < len(plans):
+    settings = _with_findings(settings, plans)
+    if not all(plan.problems for plan in plans):
         describe_dataset(settings.out_dir)
-    if settings.level == "check" or submitting:
-        print_check(plans)
-        write_segments(settings, [plan for plan in plans if not plan.problems])
-        if failures or not submitting:
-            return int(bool(failures))
-        return submit(_fixed(settings, plans), plans)
-    for name, problem in failures.items():
-        outputs = Outputs(settings.out_dir, name)
-        if len(failures) < len(plans) or outputs.record_path.exists():
-            outputs.mark_unfinished(problem)
-    if len(failures) == len(plans):
-        return 1
-    failures |= _run_participants(settings, [plan for plan in plans if not plan.problems])
-    print(f"{len(plans) - len(failures)} of {len(plans)} participants are finished.", flush=True)
-    if failures:
-        then = " The group level waits for them; --participant-label selects the others."
-        warn(f"Failed: {', '.join(sorted(failures))}.{then * (settings.level == 'all')}")
-        return 1
-    return _run_group(_fixed(settings, plans)) if settings.level == "all" else 0
+    if settings.level == "check":
+        return _check(settings, plans)
+    if settings.submission.submit:
+        return _check(settings, plans) or _submit(settings, plans)
+    return _participants(settings, plans) or (_group(settings) if settings.level == "all" else 0)
 
 
 def _plan(settings: Settings) -> list[Plan]:
     study = Study(settings)
-    plans = [_fitted(settings, study.plan(subject)) for subject in study.subjects]
+    plans = [_within_memory(settings, study.plan(subject)) for subject in study.subjects]
     study.check_whole(plans)
     for plan in plans:
         for note in plan.notes:
@@ -67,42 +51,69 @@ def _plan(settings: Settings) -> list[Plan]:
     return plans
 
 
-def _fitted(settings: Settings, plan: Plan) -> Plan:
+def _within_memory(settings: Settings, plan: Plan) -> Plan:
     """The plan, with a problem if it needs more memory than it will have."""
-    runs_elsewhere = (
-        settings.submission.submit or settings.execution.nipype_plugin or settings.level == "check"
-    )
-    if not plan.runs or (runs_elsewhere and not settings.execution.mem_mb):
+    execution = settings.execution
+    elsewhere = settings.submission.submit or execution.nipype_plugin or settings.level == "check"
+    if not plan.runs or (elsewhere and not execution.mem_mb):
         return plan
     largest = max(plan.runs, key=lambda run: costs.counting_mb(plan, run))
     try:
-        available = resources.memory_mb(settings.execution)
-        resources.require_memory(str(largest.image.path), costs.participant_mb(plan), available)
+        resources.require_memory(str(largest.image.path), costs.participant_mb(plan), execution)
     except InputError as error:
         return replace(plan, problems=(*plan.problems, str(error)))
     return plan
 
 
-def _fixed(settings: Settings, plans: list[Plan]) -> Settings:
+def _with_findings(settings: Settings, plans: list[Plan]) -> Settings:
     """The settings with the participants and the route that were found, for later steps to keep."""
-    selection = replace(settings.selection, participant_label=tuple(plan.subject for plan in plans))
-    route = plans[0].route if plans[0].route in ("fsl", "builtin") else "auto"
-    return replace(
-        settings, selection=selection, mapping=replace(settings.mapping, registration=route)
-    )
+    labels, route = tuple(plan.subject for plan in plans), plans[0].route
+    selection = replace(settings.selection, participant_label=labels)
+    mapping = replace(settings.mapping, registration="auto" if route == FMRIPREP else route)
+    return replace(settings, selection=selection, mapping=mapping)
 
 
-def _run_participants(settings: Settings, plans: list[Plan]) -> dict[str, str]:
-    plans = [
-        plan for plan in plans if Outputs(settings.out_dir, plan.name).claim(fingerprint(plan))
-    ]
-    if not plans:
-        return {}
+def _check(settings: Settings, plans: list[Plan]) -> int:
+    print_check(plans)
+    write_segments(settings, [plan for plan in plans if not plan.problems])
+    return int(any(plan.problems for plan in plans))
+
+
+def _submit(settings: Settings, plans: list[Plan]) -> int:
+    # Those with nothing to count need no job, only their record.
+    if not settings.submission.dry_run and _run_jobs(settings, [p for p in plans if not p.runs]):
+        return 1
+    return slurm.submit(settings, plans)
+
+
+def _participants(settings: Settings, plans: list[Plan]) -> int:
+    sound, failed = [plan for plan in plans if not plan.problems], []
+    for plan in (plan for plan in plans if plan.problems):
+        failed.append(plan.name)
+        outputs = Outputs(settings.out_dir, plan.name)
+        if sound or outputs.record_path.exists():
+            outputs.mark_unfinished(plan.problems[0])
+    if not sound:
+        return 1
+    failed += _run_jobs(settings, sound)
+    print(f"{len(plans) - len(failed)} of {len(plans)} participants are finished.", flush=True)
+    if failed:
+        warn(
+            f"Failed: {', '.join(sorted(failed))}. The group level waits for them, unless "
+            "--participant-label names the others."
+        )
+    return int(bool(failed))
+
+
+def _run_jobs(settings: Settings, plans: list[Plan]) -> list[str]:
+    """Run the participants that are due, as many at once as fit. Returns those that failed."""
+    due = [plan for plan in plans if Outputs(settings.out_dir, plan.name).claim(fingerprint(plan))]
+    if not due:
+        return []
     cpus, memory = resources.processors(settings.execution), resources.memory_mb(settings.execution)
-    at_once = max(1, min(cpus, len(plans), int(memory / max(map(costs.participant_mb, plans)))))
-    jobs = [
-        Job(settings, plan, fingerprint(plan), cpus // at_once, memory / at_once) for plan in plans
-    ]
+    at_once = max(1, min(cpus, len(due), int(memory / max(map(costs.participant_mb, due)))))
+    share = cpus // at_once, memory / at_once
+    jobs = [Job(settings, plan, fingerprint(plan), *share) for plan in due]
     failures = run_jobs("participants", jobs, at_once)
     for job in jobs:
         name = job.outputs.owner
@@ -112,39 +123,27 @@ def _run_participants(settings: Settings, plans: list[Plan]) -> dict[str, str]:
             warn(f"warning: {name}: registration failed. See {settings.out_dir / name}.html.")
         elif not job.outputs.record()["maps"]:
             warn(f"warning: {name}: no stage has enough usable volumes, so there are no maps.")
-    return failures
+    return list(failures)
 
 
-def _run_group(settings: Settings) -> int:
-    cohort, outputs = gather_cohort(settings), Outputs(settings.out_dir, GROUP)
-    cpus, memory = resources.processors(settings.execution), resources.memory_mb(settings.execution)
-    largest = max(len(comparison.members) for comparison in cohort.comparisons)
-    resources.require_memory("The group level", costs.group_mb(largest, cohort.grid, cpus), memory)
-    job = Job(settings, cohort, fingerprint(cohort), cpus, memory)
-    if outputs.claim(job.fingerprint) and (failures := run_jobs("group", [job], 1)):
+def _group(settings: Settings) -> int:
+    cohort, execution = gather_cohort(settings), settings.execution
+    cpus, largest = resources.processors(execution), max(len(c.members) for c in cohort.comparisons)
+    resources.require_memory("The group", costs.group_mb(largest, cohort.grid, cpus), execution)
+    job = Job(settings, cohort, fingerprint(cohort), cpus, resources.memory_mb(execution))
+    if job.outputs.claim(job.fingerprint) and (failures := run_jobs("testing", [job], 1)):
         raise InputError(f"group: {failures[GROUP]}")
-    record = outputs.record()
-    results = [
-        (
-            test["contrast"],
-            test["n_participants"],
-            test["clusters"] or f"skipped: {test['skipped']}",
-        )
-        for test in record["tests"]
-    ]
-    print_table([("test", "participants", "clusters"), *results])
+    record, rows, unmet = job.outputs.record(), [("test", "participants", "clusters")], []
+    for comparison, test in zip(cohort.comparisons, record["tests"], strict=True):
+        result = test["clusters"] or f"skipped: {test['skipped']}"
+        rows.append((comparison.name, test["n_participants"], result))
+        if test["skipped"] and comparison.is_contrast and settings.mapping.contrast:
+            unmet.append(comparison.name)
+    print_table(rows)
     for warning in record["warnings"]:
         warn(f"warning: {warning}")
     print(f"Report: {settings.out_dir / 'index.html'}")
-    contrasts = {
-        comparison.name for comparison in cohort.comparisons if len(comparison.stages) == 2
-    }
-    unmet = [
-        test["contrast"]
-        for test in record["tests"]
-        if test["skipped"] and test["contrast"] in contrasts
-    ]
-    if unmet and settings.mapping.contrast:
+    if unmet:
         raise InputError(
             f"--contrast: {', '.join(unmet)} could not be tested. Add participants, or lower "
             "--min-volumes."

@@ -238,8 +238,9 @@ def number(
         except ValueError:
             value = math.nan
         if not (math.isfinite(value) and least <= value <= most):
-            limits = f"from {least}" + f" to {most}" * (most < math.inf)
-            raise ArgumentTypeError(f"{text!r} is not a {'whole ' * (kind is int)}number {limits}")
+            what = "a whole number" if kind is int else "a number"
+            limits = f"from {least} to {most}" if most < math.inf else f"from {least}"
+            raise ArgumentTypeError(f"{text!r} is not {what} {limits}")
         return value
 
     return parse
@@ -267,8 +268,8 @@ def _codes(text: str) -> str:
 
 def _contrast(text: str) -> str:
     sides = [side.strip() for side in text.split(":")]
-    if len(sides) != 2 or not all(sides) or sides[0].lower() == sides[1].lower():
-        raise ArgumentTypeError(f"{text!r} is not two different conditions, like W:N2")
+    if len(sides) != 2 or not all(sides):
+        raise ArgumentTypeError(f"{text!r} is not two conditions, like W:N2")
     return ":".join(sides)
 
 

@@ -36,7 +36,8 @@ def memory_mb(execution: Execution) -> int:
     return execution.mem_mb or min(filter(None, limits))
 
 
-def require_memory(name: str, needed_mb: float, available_mb: float) -> None:
+def require_memory(name: str, needed_mb: float, execution: Execution) -> None:
+    available_mb = memory_mb(execution)
     if needed_mb > available_mb:
         raise InputError(
             f"{name} needs about {needed_mb:,.0f} MB of memory, and {available_mb:,.0f} MB are "

@@ -34,7 +34,9 @@ def init_participant_wf(plan: Plan, n_jobs: int) -> Workflow:
     threads = max(1, n_jobs // len(plan.runs))
     route = _ROUTES[plan.route](plan, threads)
     realigns = plan.denoising.enabled and plan.route != FMRIPREP
-    needs = ["tissues"] * (plan.route != FMRIPREP) + ["realigned", "motion"] * realigns
+    needs = [] if plan.route == FMRIPREP else ["tissues"]
+    if realigns:
+        needs += ["realigned", "motion"]
     counts, warps, motions = (
         Node(Merge(len(plan.runs)), name) for name in ("counts", "warps", "motions")
     )

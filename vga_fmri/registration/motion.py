@@ -16,7 +16,7 @@ from vga_fmri.arrays import Array
 from vga_fmri.bids.images import Grid, Image, open_image, transform, write_image, writing_run
 from vga_fmri.denoise import count_non_steady
 
-CHUNK_BYTES = 2**27
+CHUNK_BYTES = 2**26
 _MARGIN = 3  # voxels of repeated edge; zeros there would dip the outer slices with every movement
 _REFERENCE_VOLUMES = 20
 

@@ -5,9 +5,11 @@ from pathlib import Path
 
 from vga_fmri import denoise, settings
 from vga_fmri.analysis.cohort import Cohort
-from vga_fmri.analysis.group import Outcome, group_provenance
+from vga_fmri.analysis.group import Outcome
+from vga_fmri.analysis.group_files import group_provenance
 from vga_fmri.bids.images import open_image
-from vga_fmri.bids.outputs import GROUP, Staged, Writer, bids_name
+from vga_fmri.bids.names import bids_name
+from vga_fmri.bids.outputs import GROUP, Staged, Writer
 from vga_fmri.registration.template import mni_grid, template
 from vga_fmri.report import maps
 from vga_fmri.report.page import GRAPH_NAMES, image_bytes, render

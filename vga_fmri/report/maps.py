@@ -44,7 +44,7 @@ def maps_figure(findings: Sequence[Finding], grid: Grid, background: Background)
         mosaic.draw_background(axes, *background)
         picture = np.ma.masked_equal(mosaic.of(_volume(finding, grid), grid), 0)
         axes.imshow(picture, cmap="autumn", norm=scale, origin="lower", interpolation="nearest")
-        found = f"{len(finding.rows) or 'no'} cluster{'s' * (len(finding.rows) != 1)}"
+        found = f"{len(finding.rows) or 'no'} cluster{'' if len(finding.rows) == 1 else 's'}"
         axes.set_ylabel(f"{title(finding)}\nn = {finding.n_participants}\n{found}", size=9)
     colours = ScalarMappable(scale, "autumn")
     figure.colorbar(

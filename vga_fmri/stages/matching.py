@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from itertools import combinations
 
+from vga_fmri.errors import InputError
 from vga_fmri.settings import Mapping
 from vga_fmri.stages.segments import Segment, used_volumes
 from vga_fmri.stages.vocabulary import WAKE, condition, in_order
@@ -38,6 +39,8 @@ def contrast_pairs(requested: Iterable[str], conditions: Iterable[str]) -> list[
 
     pairs: dict[frozenset[str], Pair] = {}
     for first, second in (map(resolve, text.split(":")) for text in requested):
+        if first == second:
+            raise InputError(f"--contrast: both sides are {first}. Name two conditions.")
         pairs.setdefault(frozenset((first, second)), (first, second))
     default = [pair for pair in combinations(known, 2) if WAKE in pair or WAKE not in known]
     return list(pairs.values()) or default

@@ -4,35 +4,24 @@ from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass
 from itertools import pairwise
-from typing import NamedTuple
 
 import numpy as np
 
 from vga_fmri.arrays import Array
 from vga_fmri.errors import InputError
+from vga_fmri.stages.events import ROUNDING, Interval, epoch_markers, lasting_rows
 from vga_fmri.stages.sheet import Entry, Sheet
 from vga_fmri.stages.vocabulary import (
     UNCERTAIN,
     UNSCORED,
     code_key,
     doubt,
-    integer_code,
     sleep_stage,
     translate,
 )
 from vga_fmri.tables import to_number
 
 USUAL_EPOCH = 30.0
-_SHORTEST_EPOCH = 10.0  # a number that lasts less, among other events, is a trigger code
-_SHORTEST_CONDITION = 25  # volumes; an unknown label that never lasts as long is an event
-_ROUNDING = 0.05  # seconds by which rounded times may overlap
-
-
-class _Interval(NamedTuple):
-    start: float
-    end: float
-    label: str
-    line: int
 
 
 @dataclass(frozen=True)
@@ -73,7 +62,7 @@ class Timeline:
             stages[first:stop] = meaning[interval.label]
         return stages
 
-    def _by_position(self, entries: list[Entry]) -> list[_Interval]:
+    def _by_position(self, entries: list[Entry]) -> list[Interval]:
         """Rows that are volumes or epochs, numbered or in order."""
         columns = entries[0].times
         counter = next((role for role in ("volume", "epoch") if role in columns), None)
@@ -91,74 +80,50 @@ class Timeline:
                 "Give one label per volume, or the epochs' length with --epoch-length",
             )
         return [
-            _Interval((position - first) * step, (position - first + 1) * step, e.label, e.line)
+            Interval((position - first) * step, (position - first + 1) * step, e.label, e.line)
             for position, e in zip(positions, entries, strict=True)
         ]
 
-    def _by_onset(self, entries: list[Entry]) -> list[_Interval]:
+    def _by_onset(self, entries: list[Entry]) -> list[Interval]:
         """Rows with onsets, which last for their duration or else for one epoch."""
-        rows = [self._interval(e) for e in entries if e.label or e.times["onset"]]
+        among_events = self.sheet.holds_events
+        entries = [e for e in entries if e.label or e.times["onset"]]
+        if among_events:  # another event's missing time is no concern here
+            entries = [e for e in entries if self._is_stage(e.label) or _is_timed(e)]
+        rows = [self._interval(entry) for entry in entries]
         named = [row for row in rows if self._is_stage(row.label)]
         lengths = [row.end - row.start for row in named or rows if not doubt(row.label)]
         if lengths and max(lengths) < min(1.0, self.repetition_time / 2):
-            if self.sheet.holds_events:
-                numbers = "duration" not in entries[0].times
-                rows = [row for row in rows if self._is_marked_epoch(row.label, named, numbers)]
+            if among_events:
+                rows = epoch_markers(rows, self._is_stage, "duration" not in entries[0].times)
             step = self._epoch([row.start for row in rows if doubt(row.label) != UNSCORED])
             return [row._replace(end=row.start + step) for row in rows]
-        for row, entry in zip(rows, entries, strict=False):
-            if row.line == entry.line and row.end == row.start and self._is_stage(row.label):
-                self._time(entry, "duration" if "duration" in entry.times else "end")
+        for entry in entries:
+            if self._is_stage(entry.label) and _length(entry) is None:
+                raise InputError(
+                    f"{self.sheet.path}, line {entry.line}: this stage has no duration, and "
+                    "others do. Give it one."
+                )
         rows = [row for row in rows if row.end > row.start]
-        return self._without_events(rows) if self.sheet.holds_events else rows
+        return lasting_rows(rows, self._is_stage, self.repetition_time) if among_events else rows
 
-    def _interval(self, entry: Entry) -> _Interval:
-        start = self._time(entry, "onset")
-        duration, end = (to_number(entry.times.get(role, "")) for role in ("duration", "end"))
-        end = start + duration if duration is not None else start if end is None else end
-        if end < start:
+    def _interval(self, entry: Entry) -> Interval:
+        start, length = self._time(entry, "onset"), _length(entry) or 0
+        if length < 0:
             raise InputError(
                 f"{self.sheet.path}, line {entry.line}: the row ends before it starts. Mend it."
             )
-        return _Interval(start, end, entry.label, entry.line)
+        return Interval(start, start + length, entry.label, entry.line)
 
     def _is_stage(self, label: str) -> bool:
         return bool(sleep_stage(label)) or code_key(label) in self.codes
-
-    def _is_marked_epoch(self, label: str, named: list[_Interval], numbers: bool) -> bool:
-        """Among events without durations: stages, and codes unless they may be triggers."""
-        if integer_code(label) and not self._is_stage(label):
-            return numbers or (bool(named) and integer_code(label) in ("1", "2", "3"))
-        return self._is_stage(label) or (bool(named) and doubt(label) == UNCERTAIN)
-
-    def _without_events(self, rows: list[_Interval]) -> list[_Interval]:
-        """Keep stages, and other labels that behave like stages: long, and never beside one."""
-        stages = np.array([row[:2] for row in rows if self._is_stage(row.label)]).reshape(-1, 2)
-        longest: dict[str, float] = {}
-        stretch: dict[str, tuple[float, float]] = {}
-        beside_stage = set()
-        for start, end, label, _ in sorted(rows):
-            if self._is_stage(label) or doubt(label):
-                continue
-            began, ended = stretch.get(label, (start, start))
-            stretch[label] = began if start <= ended + _ROUNDING else start, end
-            longest[label] = max(longest.get(label, 0), end - stretch[label][0])
-            if ((stages[:, 0] < end - _ROUNDING) & (stages[:, 1] > start + _ROUNDING)).any():
-                beside_stage.add(label)
-        shortest = _SHORTEST_CONDITION * self.repetition_time
-        events = beside_stage | {
-            label
-            for label, length in longest.items()
-            if length < (_SHORTEST_EPOCH if integer_code(label) else shortest)
-        }
-        return [row for row in rows if row.label not in events]
 
     def _epoch(self, onsets: list[float]) -> float:
         steps = [round(b - a, 3) for a, b in pairwise(sorted(set(onsets)))]
         if self.epoch_length or not steps:
             return self.epoch_length or USUAL_EPOCH
         step = Counter(sorted(steps)).most_common(1)[0][0]
-        regular = sum(abs(other - step) < _ROUNDING for other in steps)
+        regular = sum(abs(other - step) < ROUNDING for other in steps)
         if 2 * regular <= len(steps) or step > 2 * USUAL_EPOCH:
             raise InputError(
                 f"{self.sheet.path}: the rows have no durations, and their onsets are not one "
@@ -175,9 +140,9 @@ class Timeline:
             )
         return number
 
-    def _check_overlap(self, scored: list[_Interval]) -> None:
+    def _check_overlap(self, scored: list[Interval]) -> None:
         for earlier, later in pairwise(scored):
-            if later.start < earlier.end - _ROUNDING:
+            if later.start < earlier.end - ROUNDING:
                 raise self._misfit(
                     f"line {earlier.line} ({earlier.label}, {earlier.start:g} to {earlier.end:g} "
                     f"s) overlaps line {later.line} ({later.label}, {later.start:g} to "
@@ -200,3 +165,12 @@ class Timeline:
             f"{self.sheet.path}: {finding}, and {self.run_name} has {self.n_volumes} volumes that "
             f"last {self.duration:g} s. {remedy}."
         )
+
+
+def _length(entry: Entry) -> float | None:
+    onset, duration, end = (to_number(entry.times.get(r, "")) for r in ("onset", "duration", "end"))
+    return end - onset if duration is None and end is not None and onset is not None else duration
+
+
+def _is_timed(entry: Entry) -> bool:
+    return to_number(entry.times["onset"]) is not None and (_length(entry) or 0) >= 0

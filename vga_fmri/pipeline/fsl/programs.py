@@ -7,7 +7,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 from nipype.interfaces import fsl as nipype_fsl
 
 from vga_fmri.arrays import Array
@@ -90,8 +89,7 @@ class FieldWarp:
         maps, warped = Path("native.nii").resolve(), Path("warped.nii").resolve()
         write_image(maps, unmask(values, mask), open_image(self.boldref).grid)
         self.interface(maps, warped).run()
-        voxels = fortran_indices(wanted)
-        blocks = [block.take(voxels, axis=1) for _, block in open_image(warped).stored_blocks()]
+        result = open_image(warped).stored_at(fortran_indices(wanted)).T
         maps.unlink()
         warped.unlink()
-        return np.concatenate(blocks).T
+        return result
