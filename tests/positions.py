@@ -39,14 +39,14 @@ def distances_from_fsl(work_dir, places=None):
 
 def known_motion(folder):
     """A run whose last volumes moved, and a function that checks its realignment."""
-    grid = HEAD.field_of_view((170, 200, 110), 4.0)
+    grid = HEAD.field_of_view((190, 220, 190), 4.0)
     still = ndimage.gaussian_filter(HEAD.scan("bold", grid), 0.7) + 10
     centre, poses = (np.array(grid.shape) - 1) / 2, np.tile(np.eye(4), (27, 1, 1))
     for pose, amounts in zip(
         poses[21:], np.random.default_rng(0).uniform(-1, 1, (6, 6)), strict=True
     ):
-        pose[:3, :3] = Rotation.from_rotvec(2 * amounts[:3], degrees=True).as_matrix()
-        pose[:3, 3] = centre - pose[:3, :3] @ centre + 0.6 * amounts[3:]
+        pose[:3, :3] = Rotation.from_rotvec(6 * amounts[:3], degrees=True).as_matrix()
+        pose[:3, 3] = centre - pose[:3, :3] @ centre + 1.5 * amounts[3:]
     volumes = [
         ndimage.affine_transform(still, np.linalg.inv(pose), mode="nearest") for pose in poses
     ]
@@ -56,7 +56,7 @@ def known_motion(folder):
     def check(realigned, boldref, motion):
         voxels = np.argwhere(still > 400)
         for found, true in zip(motion.poses, poses, strict=True):
-            assert np.abs(transform(found, voxels) - transform(true, voxels)).max() < 0.1
+            assert np.abs(transform(found, voxels) - transform(true, voxels)).max() < 0.15
         assert np.argwhere(~motion.finite).tolist() == [[20, 20, 15]]
         steady = tuple(voxels[motion.in_view(voxels, np.ones(27, bool))].T)
         before, after = (

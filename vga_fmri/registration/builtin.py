@@ -56,10 +56,10 @@ def realign(image: Image, folder: Path, n_jobs: int = 1) -> tuple[Path, Path, mo
             # AFNI's order, and its sense: the correction, towards superior, left and posterior.
             roll, pitch, yaw, superior, left, posterior = np.loadtxt(folder / "motion.1D").T
             poses = np.tile(np.eye(4), (len(roll), 1, 1))
-            angles = np.column_stack([-roll, pitch, yaw])
-            poses[:, :3, :3] = Rotation.from_euler("zxy", angles, degrees=True).as_matrix()
+            angles = np.column_stack([yaw, pitch, -roll])
+            poses[:, :3, :3] = Rotation.from_euler("yxz", angles, degrees=True).as_matrix()
             shifts = np.column_stack([left, posterior, -superior])
-            poses[:, :3, 3] = centre + shifts - poses[:, :3, :3] @ centre
+            poses[:, :3, 3] = centre + np.einsum("vij,vj->vi", poses[:, :3, :3], shifts - centre)
             yield folder / "moved.nii", poses
             chunk.unlink()
             (folder / "moved.nii").unlink()
