@@ -43,7 +43,8 @@ def test_auto_takes_fsl_and_says_so_and_a_missing_part_is_named(
     assert "Registration: fsl" in capsys.readouterr().out
     (empty_fsl / fsl.BRAIN).unlink()
     assert run(*check) == 0
-    assert "Registration: builtin" in capsys.readouterr().out
+    printed = capsys.readouterr()
+    assert "Registration: builtin" in printed.out and "FSL lacks" in printed.err
     assert run(*check, "--registration=fsl") == 1
     assert "MNI152_T1_2mm_brain.nii.gz" in capsys.readouterr().err
     monkeypatch.delenv("FSLDIR")

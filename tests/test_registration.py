@@ -14,7 +14,7 @@ from scipy.spatial.transform import Rotation
 from shared import DATA, needs_data
 from studies import GRID, HEAD, SPACE, events, load, run, save, standard_run
 
-from vga_fmri.bids.images import Grid, open_image, transform
+from vga_fmri.bids.images import Grid, open_image, transform, write_image
 from vga_fmri.demo.head import Head
 from vga_fmri.demo.study import write_t1w
 from vga_fmri.registration import builtin, fmriprep, motion
@@ -79,11 +79,17 @@ def test_misalignment_is_told_from_alignment():
 
 
 @needs_data
-def test_the_real_participant_lands_where_fsl_puts_it(tmp_path):
+@pytest.mark.parametrize("shading_mm", [np.inf, 130])
+def test_the_real_participant_lands_where_fsl_puts_it(tmp_path, shading_mm):
+    bids = shutil.copytree(DATA / "studyforrest", tmp_path / "bids", copy_function=shutil.copyfile)
+    t1w = open_image(next(bids.rglob("*T1w.nii.gz")))
+    shading = np.exp(t1w.grid.positions()[..., 1] / shading_mm)  # fourfold from back to front
+    write_image(t1w.path, np.float32(t1w.mean() * shading), t1w.grid)
     options = "--stages=none", "-w", tmp_path / "work"
-    assert run(DATA / "studyforrest", tmp_path / "out", "participant", *options) == 0
+    assert run(bids, tmp_path / "out", "participant", *options) == 0
     assert np.median(distances_from_fsl(tmp_path / "work")) < 4
-    assert np.median(distances_from_fsl(tmp_path / "work", template_difference(tmp_path))) < 2.5
+    aligned = np.median(distances_from_fsl(tmp_path / "work", template_difference(tmp_path)))
+    assert aligned < 2.5
     cdf = load(
         tmp_path / "out", "*space-MNI152NLin2009aSym_stage-oneback_graph-vg_view-top_cdf.nii.gz"
     )

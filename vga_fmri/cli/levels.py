@@ -13,6 +13,7 @@ from vga_fmri.cli.console import print_table, warn
 from vga_fmri.cli.jobs import run_jobs
 from vga_fmri.errors import InputError
 from vga_fmri.pipeline.job import Job
+from vga_fmri.registration import fsl
 from vga_fmri.settings import Settings
 from vga_fmri.storage import fingerprint
 
@@ -48,6 +49,8 @@ def _plan(settings: Settings) -> list[Plan]:
         warn(f"error: {problem}")
     if not all(plan.problems for plan in plans):
         print(f"Registration: {_ROUTES[study.route]}", flush=True)
+        if (study.route, settings.mapping.registration) == ("builtin", "auto") and fsl.is_named():
+            warn(f"note: FSLDIR is set, but FSL lacks {', '.join(fsl.missing())}")
     return plans
 
 

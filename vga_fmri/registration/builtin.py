@@ -32,6 +32,8 @@ from vga_fmri.registration.warp import Trilinear
 SEED = 1
 _FINEST_MM = 2.0
 _INVERSION_STEPS = 6
+_SHADING_SD_MM = 25.0
+_BRIGHTEST = 2.0  # times the local tissue; fat would squeeze the brain into few histogram bins
 
 
 @dataclass(frozen=True)
@@ -127,7 +129,9 @@ def register_anatomy(t1w: Image, resolution: float, folder: Path) -> Anatomy:
 def coregister(boldref: Path, anatomy: Anatomy, folder: Path) -> tuple[Trilinear, Tissues]:
     """Fit the mean BOLD rigidly to the T1w image. Returns the run's warp and its tissues."""
     bold, head = open_image(boldref), open_image(anatomy.head)
-    mean, t1w = bold.mean(), head.mean()
+    mean = bold.mean()
+    mean = _flattened(mean, mean >= mean.mean(), bold.grid)
+    t1w = _flattened(head.mean(), anatomy.tissues.mask, head.grid)
     upright = upright_grid(bold.grid, float(head.grid.zooms[0]))
     region = ndimage.binary_dilation(anatomy.tissues.mask, iterations=2)
     write_image(folder / "head.nii", t1w, head.grid)
@@ -139,21 +143,34 @@ def coregister(boldref: Path, anatomy: Anatomy, folder: Path) -> tuple[Trilinear
         upright,
     )
 
-    def fit(start: Array, search: str) -> Array:
+    def fit(start: Array, schedule: str) -> Array:
         np.savetxt(folder / "start.mat", start)
         images = "-i head.nii bold.nii -gm mask.nii -mm view.nii -m NMI"
-        _greedy(folder, f"{images} -a -dof 6 -ia start.mat {search} -n 50x30x10 -o rigid.mat")
+        _greedy(folder, f"{images} -a -dof 6 -ia start.mat {schedule} -o rigid.mat")
         return np.loadtxt(folder / "rigid.mat")
 
     def agreement(matrix: Array) -> float:
         moved, view = (regrid(v, bold.grid, head.grid, matrix) for v in (mean, np.ones_like(mean)))
-        return edge_agreement(moved, t1w, region & (view > 0.99), head.grid)
+        overlap = region & (view > 0.99)  # a sliver can agree by chance, so its size counts too
+        return edge_agreement(moved, t1w, overlap, head.grid) * int(overlap.sum())
 
     # The headers agree within a session; between sessions the head can lie anywhere.
     centred = _centring(anatomy.tissues.brain, head.grid, mean, bold.grid)
-    to_bold = max([fit(np.eye(4), ""), fit(centred, "-search 100 10 8")], key=agreement)
+    starts = (np.eye(4), ""), (centred, ""), (centred, "-search 100 10 8")
+    rough = max((fit(start, f"{search} -n 50x30x0") for start, search in starts), key=agreement)
+    to_bold = fit(fit(rough, "-n 30x20"), "-n 20")
     warp = Trilinear(anatomy.target, anatomy.positions, np.linalg.solve(bold.grid.affine, to_bold))
     return warp, anatomy.tissues.on(bold.grid, np.linalg.inv(to_bold))
+
+
+def _flattened(values: Array, tissue: Array, grid: Grid) -> Array:
+    """Without the coil's shading, which mutual information would take for anatomy."""
+    local, weight = (
+        ndimage.gaussian_filter(volume.astype(np.float32), _SHADING_SD_MM / grid.zooms)
+        for volume in (values * tissue, tissue)
+    )
+    flat: Array = np.divide(values * weight, local, out=np.zeros_like(local), where=local > 0)
+    return flat.clip(0, _BRIGHTEST)
 
 
 def _centring(fixed: Array, fixed_grid: Grid, moving: Array, moving_grid: Grid) -> Array:

@@ -33,9 +33,13 @@ def home() -> Path:
     return Path(os.environ.get("FSLDIR", ""))
 
 
+def is_named() -> bool:
+    return bool(os.environ.get("FSLDIR"))
+
+
 def missing() -> list[str]:
     """What this route lacks here. FSL can be installed in parts, so each one is looked for."""
-    if not os.environ.get("FSLDIR"):
+    if not is_named():
         return ["the variable FSLDIR"]
     search = os.pathsep.join([str(home() / "bin"), os.environ.get("PATH", "")])
     programs = [name for name in _PROGRAMS if not shutil.which(name, path=search)]
