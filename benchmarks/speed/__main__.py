@@ -22,6 +22,7 @@ SECTIONS = {
     "routes": participant.routes,
     "long": participant.long_runs,
     "group": group.group_level,
+    "tests": group.tests_against_peers,
     "commands": commands.small_and_large,
 }
 

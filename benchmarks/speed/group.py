@@ -17,8 +17,8 @@ from vga_fmri.stats import cluster_test, interaction_anova, signed_cluster_test
 PARTICIPANTS, FEWER = 63, 33
 
 
-def populate(bids_dir, folder):
-    """One participant's real maps, and 62 copies in which they are shifted among the voxels."""
+def populate(bids_dir, folder, n_participants):
+    """One participant's real maps, and copies in which they are shifted among the voxels."""
     bold, _ = lengthened(bids_dir, folder / "bids", 432)
     stages = "".join(
         f"{216 * i}\t216\t{stage}\n" for i, stage in enumerate(("W", "N1", "N2", "N3"))
@@ -33,7 +33,7 @@ def populate(bids_dir, folder):
         path.name: open_image(path).read()[mask].squeeze()
         for path in out.glob("sub-01/func/*.nii.gz")
     }
-    for number in range(2, PARTICIPANTS + 1):
+    for number in range(2, n_participants + 1):
         name, shift = f"sub-{number:02}", random.integers(mask.sum())
         (out / name / "func").mkdir(parents=True)
         record = json.loads((out / "sub-01/sub-01_record.json").read_text()) | {"files": {}}
@@ -49,14 +49,21 @@ def populate(bids_dir, folder):
 
 
 def group_level(bids_dir, folder):
-    out, mask_file = populate(bids_dir, folder)
+    out, _ = populate(bids_dir, folder, PARTICIPANTS)
+    cost = watch([*APP, folder / "bids", out, "group", "--nprocs=2"])
+    row("whole group level, two cores: s, peak GB", *cost)
+
+
+def tests_against_peers(bids_dir, folder):
+    out, mask_file = populate(bids_dir, folder, FEWER)
     grid, mask = open_image(mask_file).grid, open_image(mask_file).mean() > 0
-    row(
-        "whole group level, two cores: s, peak GB",
-        *watch([*APP, folder / "bids", out, "group", "--nprocs=2"]),
-    )
+    cdfs = [sorted(out.glob(f"sub-*/func/*stage-W_graph-vg_view-{v}_cdf.nii.gz")) for v in VIEWS]
+    # Uncompressed, as AFNI would inflate a file once per volume; and without the main effect of
+    # Bin, as its float32 sums would lose the interaction beside that.
+    usual = open_image(cdfs[0][0]).read()[mask].mean(axis=0)
     files = [
-        sorted(out.glob(f"sub-*/func/*stage-W_graph-vg_view-{v}_cdf.nii.gz"))[:FEWER] for v in VIEWS
+        [write_image(folder / path.stem, open_image(path).read() - usual, grid) for path in view]
+        for view in cdfs
     ]
     y = np.empty((FEWER, 2, 8, mask.sum()), np.float32)
 
@@ -73,7 +80,7 @@ def group_level(bids_dir, folder):
         f = [
             nib.load(folder / name).get_fdata().squeeze()[mask] for name in ("ours.nii", "afni.nii")
         ]
-        assert np.median(np.abs(f[1][:, 1] / f[0] - 1)) < 0.01  # AFNI sums in float32
+        assert np.median(np.abs(f[1][:, 1] / f[0] - 1)) < 0.01  # AFNI rounds F to two decimals
         row("ANOVA, file to file, s (3dANOVA3)", ours, theirs, theirs / ours)
     else:
         row("ANOVA, file to file, s", ours, "AFNI is not installed")
