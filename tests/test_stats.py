@@ -7,7 +7,13 @@ import pytest
 from scipy import ndimage, stats
 from statsmodels.stats.anova import AnovaRM
 
-from vga_fmri.stats import cluster_test, interaction_anova, paper_cluster_test, signed_cluster_test
+from vga_fmri.stats import (
+    cluster_test,
+    flips,
+    interaction_anova,
+    paper_cluster_test,
+    signed_cluster_test,
+)
 from vga_fmri.stats.anova import single_scores
 from vga_fmri.stats.labelling import face_neighbours
 from vga_fmri.stats.montecarlo import neighbour_correlations
@@ -68,6 +74,15 @@ def test_cluster_p_equals_recomputing_every_flip():
     assert sorted(result.null.tolist() * 2) == sorted(maxima)
     assert result.p_fwe.tolist() == [np.mean(np.array(maxima) >= size) for size in sizes]
     assert result.p_fwe[0] < 0.05
+
+
+@pytest.mark.parametrize(("n", "memory"), [(6, 0), (9, 1), (40, 0), (40, 1), (40, 3)])
+def test_screening_voxels_changes_no_null(n, memory, monkeypatch):
+    y, mask = smooth_study(n, seed=n)
+    y = np.diff(y, axis=2, prepend=0) if memory == 0 else y.cumsum(axis=2) if memory == 3 else y
+    screened = cluster_test(y, mask, 0.05, 500).null
+    monkeypatch.setattr(flips, "_screen", lambda products, *_: np.zeros(len(products), "f4"))
+    assert np.array_equal(screened, cluster_test(y, mask, 0.05, 500).null)
 
 
 def test_signed_clusters_equal_recomputing_every_flip():

@@ -60,7 +60,7 @@ def participant_mb(plan: Plan) -> float:
 
 
 def group_mb(n_participants: int, grid: Grid, n_jobs: int) -> float:
-    per_voxel = 135 * n_participants + 1000 + 140 * n_jobs
+    per_voxel = 135 * n_participants + 1000 + 270 * n_jobs
     return 1.5 * PROCESS_MB + (brain_voxels(grid) * per_voxel + n_participants * grid.size) / _MB
 
 

@@ -8,8 +8,8 @@ from vga_fmri.jit import compiled
 from vga_fmri.stats.anova import Scores, f_and_epsilon
 from vga_fmri.stats.labelling import largest_clusters
 
-_FLIPS_PER_BLOCK = 128
-_SCORES_PER_TILE = 1024  # a block's flipped sums for one tile stay in the processor's cache
+_FLIPS_PER_BLOCK = 256
+_SCORES_PER_TILE = 512  # a block's flipped sums for one tile stay in the processor's cache
 _EPSILON_STEPS = 4096
 
 
@@ -32,11 +32,7 @@ def flipped_maxima(
     n, k, n_voxels = scores.values.shape
     epsilon = np.linspace(0, 1, _EPSILON_STEPS + 1).clip(1 / k - 1 / _EPSILON_STEPS)
     critical_f = special.fdtri(k * epsilon, k * (n - 1) * epsilon, 1 - voxel_p)
-    # F grows with the squared sums alone, so most voxels can be dismissed without their ε.
-    lowest = 0.999 * critical_f.min()
-    screen = (n * np.einsum("vaa->v", scores.products) * lowest / (lowest + n - 1)).astype(
-        np.float32
-    )
+    screen = _screen(scores.products, n, critical_f)
     parts = chunks(n_voxels, _SCORES_PER_TILE // k // 16 * 16)
     tiles = [scores.values[:, :, part].reshape(n, -1) for part in parts]
 
@@ -49,6 +45,29 @@ def flipped_maxima(
         return largest_clusters(marks, neighbours)
 
     return np.concatenate(thread_map(block_maxima, chunks(len(flips), _FLIPS_PER_BLOCK), n_jobs))
+
+
+def _screen(products: Array, n: int, critical_f: Array) -> Array:
+    """Per voxel, squared sums below which no flip can pass, so that its ε need not be computed.
+
+    An effect of size q leaves an error of trace T − q and of norm at least N − q, where T and N
+    are those of the products. That bounds ε from above, and the critical F from below.
+    """
+    k, least_f = products.shape[1], np.minimum.accumulate(critical_f)
+    trace, norm = (
+        np.einsum("vaa->v", products),
+        np.sqrt(np.einsum("vab,vab->v", products, products)),
+    )
+
+    def effect_needed(effect: Array | float) -> Array:
+        """The effect that passes at the largest ε which effects up to `effect` allow."""
+        epsilon = (trace - effect) ** 2 / (k * np.maximum(norm - effect, 1e-100) ** 2)
+        f = least_f[np.ceil(np.minimum(epsilon, 1) * _EPSILON_STEPS).astype(int)]
+        needed: Array = trace * f / (f + n - 1)
+        return needed
+
+    guess = effect_needed(0.0)
+    return np.asarray(0.999 * n * np.minimum(guess, effect_needed(guess)), np.float32)
 
 
 @compiled
