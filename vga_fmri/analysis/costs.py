@@ -24,7 +24,7 @@ def map_grid(plan: Plan) -> Grid:
 def anatomy_mb(plan: Plan) -> float:
     t1w = 20 * plan.t1w.grid.size / _MB if plan.t1w else 0
     return PROCESS_MB + max(
-        t1w, 150 * map_grid(plan).size / _MB, 1000 if plan.route == "fsl" else 400
+        t1w, 150 * map_grid(plan).size / _MB, 1400 if plan.route == "fsl" else 500
     )
 
 
