@@ -67,6 +67,9 @@ def clusters_figure(finding: Finding) -> Figure:
     for row in finding.rows:
         null.axvline(row["size_voxels"], color=VIEW_COLOURS["top"], linewidth=1)
     null.set(xscale="log", xlabel="largest cluster (voxels; 0 shown as 1)", ylabel="draws")
+    null.set_xlim(0.5, max(12, 1.5 * finding.null.max()))
+    null.minorticks_off()
+    null.xaxis.set_major_formatter("{x:g}")
     null.set_title("null, and the clusters found", size=9)
     for number, cluster in enumerate(curves, 1):
         axes = figure.add_subplot(n_rows, 4, number + 1)

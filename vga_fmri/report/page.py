@@ -45,4 +45,4 @@ def _data_uri(figure: Figure | bytes) -> str:
 
 
 def _cell(value: object) -> object:
-    return f"{value:.3g}" if isinstance(value, float) else value
+    return f"{value:.4g}" if isinstance(value, float) else value
