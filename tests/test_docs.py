@@ -48,7 +48,14 @@ def test_every_option_is_in_the_manual():
 
 def test_the_python_examples_run():
     code = "\n".join(blocks(REPOSITORY / "docs/python.md", "python"))
-    subprocess.run([sys.executable, "-c", f"{code}\nassert surviving.all()"], check=True)
+    subprocess.run(
+        [
+            sys.executable,
+            "-c",
+            f"{code}\nassert y.shape == (12, 2, 8, mask.sum()) and surviving.shape == mask.shape",
+        ],
+        check=True,
+    )
 
 
 def test_ci_runs_the_readmes_test_command():

@@ -9,6 +9,7 @@ import signal
 import subprocess
 import sys
 import time
+from contextlib import suppress
 
 import psutil
 import pytest
@@ -37,10 +38,20 @@ def undisturbed(tmp_path_factory):
 
 def wait_for(condition):
     deadline = time.monotonic() + 120
-    while not (found := condition()):
-        assert time.monotonic() < deadline
+    while time.monotonic() < deadline:
+        with suppress(FileNotFoundError):  # folders come and go during a search
+            if condition():
+                return
         time.sleep(0.002)
-    return found
+    pytest.fail("waited in vain")
+
+
+def command_line(process):
+    """Empty once the process has ended."""
+    try:
+        return " ".join(process.cmdline())
+    except psutil.Error:
+        return ""
 
 
 def assert_whole(out):
@@ -64,10 +75,9 @@ def test_kill_9_at_many_moments(tmp_path, undisturbed):
         wait_for(lambda moment=moment: next(tmp_path.glob(moment), None))
         family = job.children(recursive=True)
         for process in [job, *family[: len(family) * (moment != moments[0])]]:
-            process.kill()  # the first time, the children are left to notice
-        wait_for(
-            lambda family=family: not any(p.is_running() and p.status() != "zombie" for p in family)
-        )
+            with suppress(psutil.NoSuchProcess):
+                process.kill()  # the first time, the children are left to notice
+        wait_for(lambda family=family: not any(map(command_line, family)))
         assert_whole(tmp_path)
         assert Outputs(tmp_path, "sub-01").why_unfinished() or maps(tmp_path) == undisturbed
     assert run(*raw_example(tmp_path, "--nprocs=2")) == 0
@@ -82,7 +92,7 @@ def test_a_killed_worker_is_reported_and_does_not_hang(tmp_path, nprocs):
     )
     wait_for(lambda: next(tmp_path.glob(".work/**/template.nii"), None))
     workers = [
-        child for child in job.children(recursive=True) if "spawn_main" in " ".join(child.cmdline())
+        child for child in job.children(recursive=True) if "spawn_main" in command_line(child)
     ]
     workers[-1].send_signal(signal.SIGKILL)
     assert "sub-01: its process was killed" in job.communicate(timeout=60)[1]
