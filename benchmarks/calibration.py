@@ -13,8 +13,10 @@ import numpy as np
 from joblib import Parallel, delayed
 from scipy import ndimage, stats
 
-from vga_fmri.analysis.tally import tally_samples
 from vga_fmri.demo.study import red_noise
+from vga_fmri.measures.ava import Ava
+from vga_fmri.measures.degrees import DegreeCdf
+from vga_fmri.participant.counting import count_samples
 from vga_fmri.settings import FAMILY_P, GRAPHS, Mapping
 from vga_fmri.stages.matching import draw_samples
 from vga_fmri.stages.segments import apply_minimums, cut
@@ -52,13 +54,19 @@ def participant(random, grid, nights, strength):
     segments = apply_minimums(cut("run", stages), Mapping.min_segment, Mapping.min_volumes)
     samples = draw_samples(segments, Mapping())
     series = asymmetric(random, (*grid, len(stages)), strength).reshape(-1, len(stages))
-    maps = {}
-    for sample, tally in zip(samples, tally_samples(series, samples, GRAPHS), strict=True):
-        cdfs = {g: np.moveaxis(tally.cumulative[g], 0, -1) / tally.n_volumes for g in GRAPHS}
-        maps[(sample.pair, sample.stage) if sample.pair else sample.stage] = cdfs | {
-            "ava": tally.ava
-        }
-    return maps
+    counted = count_samples(series, samples, [*map(DegreeCdf, GRAPHS), Ava()])
+    return {
+        (sample.pair, sample.stage) if sample.pair else sample.stage: as_maps(
+            columns, sample.n_volumes
+        )
+        for sample, columns in zip(samples, counted, strict=True)
+    }
+
+
+def as_maps(columns, n_volumes):
+    """One run's CDFs (2, 8, voxels) by graph, and its AVA."""
+    cdfs = {g: columns[DegreeCdf(g)].T.reshape(2, 8, -1) / n_volumes for g in GRAPHS}
+    return cdfs | {"ava": columns[Ava()][:, 1] / n_volumes}
 
 
 def detections(levels, mask, seed, draws=DRAWS, paper=True, target=None):

@@ -16,17 +16,18 @@ from joblib import Parallel, delayed
 from scipy import ndimage
 from scipy.spatial.transform import Rotation
 
-from benchmarks.calibration import asymmetric, detections, print_rates, rates
-from vga_fmri.analysis.counting import count_run
-from vga_fmri.analysis.screening import screen
-from vga_fmri.bids.images import Grid, open_image, write_image
-from vga_fmri.bids.runs import Run
+from benchmarks.calibration import as_maps, asymmetric, detections, print_rates, rates
 from vga_fmri.demo.head import Head
 from vga_fmri.demo.study import red_noise
+from vga_fmri.images import Grid, open_image, write_image
+from vga_fmri.inputs.plan import Plan
+from vga_fmri.inputs.runs import Run
+from vga_fmri.participant.counting import count_run
+from vga_fmri.participant.screening import screen
 from vga_fmri.registration.builtin import realign
 from vga_fmri.registration.motion import Motion
 from vga_fmri.registration.tissues import Tissues
-from vga_fmri.settings import GRAPHS, Denoising, Mapping
+from vga_fmri.settings import Denoising, Mapping, Method
 from vga_fmri.stages.segments import cut
 
 PARTICIPANTS, VOLUMES, REPETITION_TIME = 12, 300, 2.0
@@ -116,15 +117,10 @@ def count(bold, grid, denoising, moves, folder):
     white, csf = np.zeros((2, *grid.shape))
     white[-4:-2], csf[-2:, :7] = 1, 1
     tissues = Tissues(grid, np.ones(grid.shape), white, csf)
-    screening = screen(
-        (run,), tuple(cut("run", STAGES)), denoising, Mapping(min_volumes=50), [motion]
-    )
-    counts = count_run(run, denoising, GRAPHS, screening, realigned, motion, tissues)
-    maps = [
-        {g: np.moveaxis(t.cumulative[g], 0, -1) / t.n_volumes for g in GRAPHS} | {"ava": t.ava}
-        for t in counts.tallies.values()
-    ]
-    return counts.mask, maps
+    method = Method(denoising=denoising, mapping=Mapping(min_volumes=50))
+    screening = screen(Plan("01", method, (run,), tuple(cut("run", STAGES))), [motion])
+    counts = count_run(run, method, screening, realigned, motion, tissues)
+    return counts.mask, list(map(as_maps, counts.columns.values(), counts.n_volumes.values()))
 
 
 def simulate(name, seed, anatomy):

@@ -9,10 +9,10 @@ from pathlib import Path
 import numpy as np
 import SimpleITK
 
-from vga_fmri.bids.confounds import GLOBAL_SIGNAL, MOTION, TISSUES
-from vga_fmri.bids.images import write_image
 from vga_fmri.demo.head import Head
 from vga_fmri.demo.study import red_noise, write_t1w
+from vga_fmri.images import write_image
+from vga_fmri.inputs.confounds import GLOBAL_SIGNAL, MOTION, TISSUES
 from vga_fmri.storage import write_json, write_text
 from vga_fmri.tables import tsv_text
 

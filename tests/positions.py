@@ -7,16 +7,16 @@ from scipy.spatial.transform import Rotation
 from shared import DATA, REAL_BOLD
 from studies import HEAD, save
 
-from vga_fmri.bids.images import open_image, transform
+from vga_fmri.images import open_image, transform
 from vga_fmri.registration import builtin
 from vga_fmri.registration.template import brain_mask, sample_at
 
 
-def sampled_positions(warp, grid):
+def sampled_positions(warp, grid, target):
     """Each template voxel's scanner position, and whether that is well inside the run's `grid`."""
     columns = np.column_stack([grid.positions().reshape(-1, 3), np.ones(grid.size)])
-    warped = warp(columns, np.ones(grid.shape, bool), np.ones(warp.grid.shape, bool))
-    warped = warped.reshape(*warp.grid.shape, 4)
+    warped = warp(columns, np.ones(grid.shape, bool), np.ones(target.shape, bool))
+    warped = warped.reshape(*target.shape, 4)
     return warped[..., :3], warped[..., 3] > 0.9999
 
 
@@ -26,15 +26,15 @@ def template_difference(folder):
     return np.load(builtin.register_anatomy(fsl_head, 2, folder).positions)
 
 
-def distances_from_fsl(work_dir, places=None):
+def distances_from_fsl(work_dir, target, places=None):
     """In mm over the brain, between the real participant's registration and FSL's reference."""
     warp = joblib.load(next(work_dir.rglob("warp.joblib")))
-    ours, inside = sampled_positions(warp, open_image(REAL_BOLD).grid)
+    ours, inside = sampled_positions(warp, open_image(REAL_BOLD).grid, target)
     reference = open_image(DATA / "studyforrest-via-fsl/scanner-xyz.nii.gz")
-    xyz, places = reference.read(), warp.grid.positions() if places is None else places
+    xyz, places = reference.read(), target.positions() if places is None else places
     theirs = np.stack([sample_at(xyz[..., axis], reference.grid, places) for axis in range(3)], -1)
     known = sample_at(np.float32(xyz.any(axis=-1)), reference.grid, places) > 0.999
-    return np.linalg.norm(ours - theirs, axis=-1)[inside & known & brain_mask(warp.grid)]
+    return np.linalg.norm(ours - theirs, axis=-1)[inside & known & brain_mask(target)]
 
 
 def known_motion(folder):

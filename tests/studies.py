@@ -9,11 +9,11 @@ import nibabel as nib
 import numpy as np
 import pandas as pd
 
-from vga_fmri.analysis.study import Study
 from vga_fmri.cli.app import main
 from vga_fmri.cli.arguments import parse_settings
 from vga_fmri.demo.head import Head
 from vga_fmri.demo.study import spiky_noise
+from vga_fmri.inputs.study import Study
 
 REPOSITORY = Path(__file__).parents[1]
 COMMAND = [sys.executable, "-m", "vga_fmri"]

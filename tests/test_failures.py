@@ -15,8 +15,11 @@ import psutil
 import pytest
 from studies import COMMAND, REPOSITORY, events, maps, run, standard_study, table, write
 
-from vga_fmri.bids.outputs import Outputs, Staged, Writer
-from vga_fmri.cli import resources
+from vga_fmri.execution import resources
+from vga_fmri.execution.publishing import publish
+from vga_fmri.outputs.migration import FORMAT_VERSION
+from vga_fmri.outputs.records import Outputs
+from vga_fmri.outputs.staging import Staged, Writer
 from vga_fmri.settings import Execution
 
 EXAMPLE = REPOSITORY / "bids_examples/events"
@@ -225,9 +228,9 @@ def test_an_abandoned_attempts_files_are_cleared(tmp_path, monkeypatch):
     outputs = Outputs(tmp_path / "out", "sub-01")
     with monkeypatch.context() as patch, pytest.raises(OSError):
         patch.setattr(shutil, "copyfile", fail_on_b)
-        outputs.publish(staged("a", "b"), "old")
+        publish(outputs, staged("a", "b"), "old")
     assert outputs.why_unfinished() and (tmp_path / "out/sub-01/a.tsv").exists()
-    outputs.publish(staged("c"), "new")
+    publish(outputs, staged("c"), "new")
     assert sorted(p.name for p in tmp_path.glob("out/sub-01/*")) == [
         "c.json",
         "c.tsv",
@@ -237,7 +240,7 @@ def test_an_abandoned_attempts_files_are_cleared(tmp_path, monkeypatch):
 
 def test_a_newer_format_is_refused(copied, capsys):
     path = copied[1] / "sub-01/sub-01_record.json"
-    write(path, json.loads(path.read_text()) | {"FormatVersion": 2})
+    write(path, json.loads(path.read_text()) | {"FormatVersion": FORMAT_VERSION + 1})
     assert run(*copied, "group") == 1
     assert "Upgrade" in capsys.readouterr().err
 

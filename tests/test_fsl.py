@@ -11,7 +11,7 @@ from positions import distances_from_fsl, known_motion
 from shared import DATA, needs_data
 from studies import plans, run, stub_run, write
 
-from vga_fmri.bids.images import Grid, transform
+from vga_fmri.images import Grid, transform
 from vga_fmri.pipeline.fsl import programs
 from vga_fmri.pipeline.participant import init_participant_wf
 from vga_fmri.registration import fsl
@@ -132,6 +132,6 @@ def test_the_real_participant_under_a_path_with_spaces(with_fsl, tmp_path, monke
         run(root / "raw data", root / "out put", "all", "--stages=none", "-w", root / "work") == 0
     )
     record = json.loads((root / "out put/sub-02/sub-02_record.json").read_text())
-    assert (record["space"], record["misregistered"]) == ("MNI152NLin6Asym", [])
+    assert (record["domain"]["space"], record["misregistered"]) == ("MNI152NLin6Asym", [])
     monkeypatch.chdir(root)
-    assert np.median(distances_from_fsl(root / "work")) < 1.5
+    assert np.median(distances_from_fsl(root / "work", fsl.standard_grid(2))) < 1.5

@@ -105,6 +105,22 @@ def test_the_clusters_table(finished):
     assert row.driving_degree_null == pytest.approx(mean_degree, abs=0.15)
 
 
+def test_the_results_table_lists_each_cluster_with_its_effect(finished):
+    out = finished / "out"
+    results = table(out, "results.tsv").set_index(["contrast", "test"]).sort_index()
+    assert results.loc["N2", "anova-vg"]["side"].tolist() == ["peaks", "peaks"]
+    (row,) = results.loc[[("WvsN2", "signed-vg")]].itertuples()
+    cluster = load(out, "*contrast-WvsN2_graph-vg_desc-tclusters_dseg.nii.gz") == 1
+    wake, sleep = (
+        participants(out, f"contrast-WvsN2_graph-vg_stage-{stage}_aovh")[:, cluster].mean((1, 2))
+        for stage in ("W", "N2")
+    )
+    interval = stats.ttest_1samp(sleep - wake, 0).confidence_interval()
+    assert [row.ci_low, row.ci_high] == pytest.approx(interval, rel=1e-4)
+    assert (row.side, row.n, row.size_voxels) == ("pits", 7, cluster.sum())
+    assert row.statistic == -table(out, "*WvsN2_graph-vg_desc-t_clusters.tsv")["peak_t"][0] < 0
+
+
 def test_a_skipped_test_says_why(finished):
     tests = table(finished / "out", "tests.tsv").set_index("contrast")
     assert tests["n_participants"].to_dict() == {"W": 7, "N2": 7, "N3": 0, "WvsN2": 7, "WvsN3": 0}

@@ -9,11 +9,11 @@ import pytest
 from shared import DATA, needs_data
 from studies import SPACE, events, plans, run, save, stub_run, write
 
-from vga_fmri.bids.confounds import MOTION, Confounds
-from vga_fmri.bids.images import open_image
-from vga_fmri.bids.runs import Run
-from vga_fmri.cli.arguments import parse_settings, to_arguments
+from vga_fmri.cli.arguments import parse_settings
 from vga_fmri.errors import InputError
+from vga_fmri.images import open_image
+from vga_fmri.inputs.confounds import MOTION, Confounds
+from vga_fmri.inputs.runs import Run
 
 NONE = "--stages", "none"
 T1W = "sub-01/anat/sub-01_T1w.nii.gz"
@@ -178,19 +178,21 @@ def test_fmriprep_spaces_in_order_of_preference(tmp_path):
         stand_ins(tmp_path, added)
         (plan,) = plans(tmp_path, *NONE)
         assert [run.name for run in plan.runs] == [f"{stem}{space}_{kinds[0]}"]
-        assert (plan.space, plan.problems) == (SPACE, ())
+        assert (plan.domain.space, plan.problems) == (SPACE, ())
 
 
 @needs_data
 def test_the_names_of_a_real_fmriprep_output(tmp_path):
     stand_ins(tmp_path / "fmriprep", (DATA / "fmriprep/files.txt").read_text().split())
     found = plans(tmp_path, *NONE)
-    assert [(len(plan.runs), plan.space, plan.problems) for plan in found] == [(3, SPACE, ())] * 2
+    assert [(len(plan.runs), plan.domain.space, plan.problems) for plan in found] == [
+        (3, SPACE, ())
+    ] * 2
 
 
 def confounds(tmp_path, table, n_volumes):
     image = open_image(save(tmp_path / "bold.nii", np.ones((2, 2, 2, n_volumes), "i2")))
-    return Confounds(Run("bold", image, 2.0, (table,)))
+    return Confounds.of(Run("bold", image, 2.0, (table,)))
 
 
 @needs_data
@@ -199,14 +201,16 @@ def test_a_real_confounds_table(tmp_path):
 
     table = next((DATA / "fmriprep").glob("*.tsv"))
     columns = confounds(tmp_path, table, len(table.read_text().splitlines()) - 1)
-    stated = columns.select(["framewise_displacement"])[:, 0]
-    assert np.allclose(framewise_displacement(columns.select(MOTION)), stated, atol=1e-6)
+    stated = columns.select(["framewise_displacement"])[0]
+    assert np.allclose(
+        framewise_displacement(np.column_stack(columns.select(MOTION))), stated, atol=1e-6
+    )
 
 
 def test_confounds_as_spreadsheets_save_them(tmp_path):
     text = "Exported\r\nA_1;a_2;fd\r\n1,5;2;n/a\r\n-3E-2;4;0,1\r\n\r\n".encode("utf-16")
     table = write(tmp_path / "table.tsv", text)
-    assert confounds(tmp_path, table, 2).select(["a_*", "fd"]).tolist() == [
+    assert np.column_stack(confounds(tmp_path, table, 2).select(["a_*", "fd"])).tolist() == [
         [1.5, 2, 0],
         [-0.03, 4, 0.1],
     ]
@@ -227,7 +231,7 @@ def test_settings_files_and_arguments_agree(tmp_path):
     assert (settings.mapping.min_volumes, settings.mapping.graph) == (60, ("hvg",))
     assert settings.labelling.stage_codes == ("-2=N1", "0=W")
     assert settings.execution.work_dir == tmp_path / "w"
-    assert parse_settings(to_arguments(settings)) == settings
+    assert parse_settings(settings.arguments()) == settings
 
 
 @pytest.mark.parametrize(

@@ -89,7 +89,7 @@ def test_every_file_has_its_provenance(two_runs):
     assert len(files) > 30
     for path in files:
         sidecar = json.loads(path.with_name(path.name.partition(".")[0] + ".json").read_text())
-        assert (sidecar["FormatVersion"], sidecar["Settings"]["denoise"]) == (1, "none")
+        assert (sidecar["FormatVersion"], sidecar["Settings"]["denoise"]) == (2, "none")
         assert "run-2" in str(sidecar["Sources"])
         assert {"RandomSeed", "Versions"} <= sidecar.keys()
 

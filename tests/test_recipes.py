@@ -14,8 +14,8 @@ from studies import GRID, HEAD, REPOSITORY, anatomy, maps, plans, run, save, tab
 
 import vga_fmri as vga
 from vga_fmri.cli.arguments import parse_settings
-from vga_fmri.cli.check import possible_tests
 from vga_fmri.demo.study import REGIONS, spiky_noise, write_t1w
+from vga_fmri.inputs.plan import possible_tests
 
 WORKFLOWS = REPOSITORY / "workflows"
 EXAMPLES = sorted(path.parent for path in REPOSITORY.glob("bids_examples/*/settings.toml"))

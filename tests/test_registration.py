@@ -14,9 +14,9 @@ from scipy.spatial.transform import Rotation
 from shared import DATA, needs_data
 from studies import GRID, HEAD, SPACE, events, load, run, save, standard_run
 
-from vga_fmri.bids.images import Grid, open_image, transform, write_image
 from vga_fmri.demo.head import Head
 from vga_fmri.demo.study import write_t1w
+from vga_fmri.images import Grid, open_image, transform, write_image
 from vga_fmri.registration import builtin, fmriprep, motion
 from vga_fmri.registration.quality import judge_alignment
 from vga_fmri.registration.template import brain_mask, mni_grid, regrid
@@ -55,7 +55,7 @@ def test_builtin_finds_a_known_head_in_any_orientation(tmp_path, other_session):
     anatomy = builtin.register_anatomy(open_image(tmp_path / "sagittal.nii"), 6, tmp_path)
     (tmp_path / "run").mkdir()
     warp, tissues = builtin.coregister(boldref, anatomy, tmp_path / "run")
-    positions, inside = sampled_positions(warp, grid)
+    positions, inside = sampled_positions(warp, grid, warp.grid)
     errors = np.linalg.norm(later.in_mni(positions) - warp.grid.positions(), axis=-1)
     assert np.median(errors[inside & brain_mask(warp.grid)]) < 2
     bold = open_image(boldref).mean()
@@ -87,8 +87,10 @@ def test_the_real_participant_lands_where_fsl_puts_it(tmp_path, shading_mm):
     write_image(t1w.path, np.float32(t1w.mean() * shading), t1w.grid)
     options = "--stages=none", "-w", tmp_path / "work"
     assert run(bids, tmp_path / "out", "participant", *options) == 0
-    assert np.median(distances_from_fsl(tmp_path / "work")) < 4
-    aligned = np.median(distances_from_fsl(tmp_path / "work", template_difference(tmp_path)))
+    assert np.median(distances_from_fsl(tmp_path / "work", mni_grid(2))) < 4
+    aligned = np.median(
+        distances_from_fsl(tmp_path / "work", mni_grid(2), template_difference(tmp_path))
+    )
     assert aligned < 2.5
     cdf = load(
         tmp_path / "out", "*space-MNI152NLin2009aSym_stage-oneback_graph-vg_view-top_cdf.nii.gz"
@@ -126,7 +128,7 @@ def transforms(tmp_path):
         everywhere.shape
     )
     save(tmp_path / "target.nii", np.float32(everywhere), warp.grid.affine)
-    return warped, sampled_positions(warp, grid)[1]
+    return warped, sampled_positions(warp, grid, warp.grid)[1]
 
 
 def test_fmriprep_transforms_equal_itks_resampling(tmp_path, transforms):

@@ -5,6 +5,7 @@ import subprocess
 import time
 
 import pytest
+from denoised import listed_study, region_series
 from studies import maps, run, standard_study, stub_run, write
 
 SLURM = "--submit", "slurm"
@@ -132,3 +133,16 @@ def test_a_nipype_plugin_gives_the_same_maps(slurm, finished, tmp_path):
     assert maps(tmp_path) == {
         k: v for k, v in maps(finished / "out").items() if k.startswith("sub-01")
     }
+
+
+def test_regions_on_slurm_equal_a_local_run(slurm, tmp_path, capsys):
+    options = listed_study(tmp_path, map(region_series, range(6)))
+    assert run(tmp_path, tmp_path / "there", "all", *options, *SLURM) == 0
+    assert len(finish(capsys.readouterr().out)) == 2
+    assert run(tmp_path, tmp_path / "here", "all", *options) == 0
+    here, there = (
+        (tmp_path / name / "group/results.tsv").read_text() for name in ("here", "there")
+    )
+    assert here == there and "Area_A" in here
+    assert run(tmp_path, tmp_path / "there", "all", *options, *SLURM) == 0
+    assert "nothing to submit" in capsys.readouterr().out

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from vga_fmri.visibility import ava, degree_cdf, degree_counts, degrees, delta_vga
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = ["ava", "degree_cdf", "degree_counts", "degrees", "delta_vga"]
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable
 from typing import Any, TypeVar
 
+import numpy as np
 from numpy.typing import NDArray
 
 Array = NDArray[Any]
@@ -14,6 +15,11 @@ def chunks(length: int, size: int) -> list[slice]:
     """Consecutive slices of at most `size` items that cover `length`."""
     size = max(size, 1)
     return [slice(start, min(start + size, length)) for start in range(0, length, size)]
+
+
+def is_blank(rows: Array) -> Array:
+    """Which rows hold nothing but zeros and NaN."""
+    return np.asarray(~(np.abs(rows) > 0).any(axis=1))
 
 
 def thread_map(work: Callable[[Item], Result], items: Iterable[Item], n_jobs: int) -> list[Result]:

@@ -1,15 +1,23 @@
 """The method's constants, and everything that users can choose."""
 
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field, is_dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 GRAPHS = ("vg", "hvg")
 VIEWS = ("top", "bottom")
 DEGREES = range(2, 10)
+MAX_VOLUMES = 50_000
+SEED = 1  # of everything random at the participant level
 VOXEL_P = 0.001
 FAMILY_P = 0.05
 MIN_PARTICIPANTS = 6  # five have 16 distinct sign flips, so no p below 0.0625
+
+# The routes by which a run gets into the maps' space.
+BUILTIN, FSL, FMRIPREP, XCPD, LISTED = "builtin", "fsl", "fmriprep", "xcpd", "listed"
+RAW_ROUTES = BUILTIN, FSL
+
+Section = TypeVar("Section", bound=Any)
 
 
 @dataclass(frozen=True)
@@ -21,6 +29,7 @@ class Selection:
     task_id: tuple[str, ...] = ()
     bids_filter_file: Path | None = None
     derivatives: Path | None = None
+    runs: Path | None = None
 
 
 @dataclass(frozen=True)
@@ -37,7 +46,7 @@ class Labelling:
 class Denoising:
     """What is done to a run before its graphs are built."""
 
-    denoise: str = "standard"
+    denoise: str = "auto"
     confounds: tuple[str, ...] = ()
     fd_threshold: float = 0.5
     smooth_fwhm: float = 0.0
@@ -45,6 +54,10 @@ class Denoising:
     @property
     def enabled(self) -> bool:
         return self.denoise != "none"
+
+    @property
+    def regresses(self) -> bool:
+        return self.denoise not in ("none", "censor")
 
 
 @dataclass(frozen=True)
@@ -57,6 +70,27 @@ class Mapping:
     graph: tuple[str, ...] = GRAPHS
     registration: str = "auto"
     resolution: float = 2.0
+    regions: str | None = None
+
+
+@dataclass(frozen=True)
+class Method:
+    """Everything that shapes a participant's maps. Once a study is planned, nothing is `auto`."""
+
+    labelling: Labelling = field(default_factory=Labelling)
+    denoising: Denoising = field(default_factory=Denoising)
+    mapping: Mapping = field(default_factory=Mapping)
+    session_label: tuple[str, ...] = ()
+    task_id: tuple[str, ...] = ()
+    bids_filter_file: dict[str, Any] | None = None  # its content
+
+    @property
+    def route(self) -> str:
+        return self.mapping.registration
+
+    @property
+    def is_raw(self) -> bool:
+        return self.route in RAW_ROUTES
 
 
 @dataclass(frozen=True)
@@ -108,14 +142,54 @@ class Settings:
     execution: Execution = field(default_factory=Execution)
     submission: Submission = field(default_factory=Submission)
 
-    def method(self) -> dict[str, Any]:
-        """The options that shape a participant's maps, as JSON holds them."""
-        options = asdict(self.labelling) | asdict(self.denoising) | asdict(self.mapping)
-        options |= {
-            "session_label": self.selection.session_label,
-            "task_id": self.selection.task_id,
-        }
-        return {name: list(v) if isinstance(v, tuple) else v for name, v in options.items()}
+    @property
+    def method(self) -> Method:
+        """As typed: planning the study settles each `auto`, and reads the filter file."""
+        sections, chosen = (self.labelling, self.denoising, self.mapping), self.selection
+        return Method(*sections, session_label=chosen.session_label, task_id=chosen.task_id)
+
+    def arguments(self) -> list[str]:
+        """The command line that gives these settings."""
+        defaults = options_of(Settings(self.bids_dir, self.out_dir, self.level))
+        changed = {name: v for name, v in options_of(self).items() if v != defaults[name]}
+        return [str(self.bids_dir), str(self.out_dir), self.level, *spell_options(changed)]
+
+
+def options_of(section: Any) -> dict[str, Any]:
+    """Every value of a section and of the sections in it, by name."""
+    options: dict[str, Any] = {}
+    for name, value in vars(section).items():
+        options |= options_of(value) if is_dataclass(value) else {name: value}
+    return options
+
+
+def with_options(section: Section, options: dict[str, Any]) -> Section:
+    """The inverse of `options_of`. What `options` does not name keeps its value."""
+    changes: dict[str, Any] = {}
+    for name, value in vars(section).items():
+        if is_dataclass(value):
+            changes[name] = with_options(value, options)
+        elif name in options:
+            given = options[name]
+            changes[name] = tuple(given) if isinstance(given, list) else given
+    return replace(section, **changes)
+
+
+def spell_options(options: dict[str, Any]) -> list[str]:
+    arguments = []
+    for name, value in options.items():
+        flag = option_name(name)
+        if isinstance(value, bool):
+            arguments += [flag] if value else []
+        elif not isinstance(value, list | tuple):
+            arguments.append(f"{flag}={value}")
+        elif name == "sbatch":
+            arguments += [f"{flag}={item}" for item in value]
+        elif name == "stage_codes":  # in one word, since a code may begin with a minus
+            arguments.append(f"{flag}={','.join(value)}")
+        elif value:
+            arguments += [flag, *map(str, value)]
+    return arguments
 
 
 def option_name(field_name: str) -> str:

@@ -1,13 +1,14 @@
-"""Text tables as spreadsheets and people save them."""
+"""Text files as spreadsheets and people save them."""
 
 import csv
 import io
+import json
 import math
 import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import charset_normalizer
 
@@ -15,6 +16,7 @@ from vga_fmri.errors import InputError
 from vga_fmri.storage import require_content
 
 MAX_TEXT_BYTES = 256 * 2**20
+MISSING = {"", "na", "n/a", "#n/a", "nan", "null", "none", "-", "."}
 _DELIMITERS = "\t;|, "  # in order of trust: commas and spaces also occur inside cells
 _LINES_TO_JUDGE = 60
 _COMMENT = re.compile(r"\s*#(?!N/A|[A-Z/0]+[!?])|sep=.$")  # but not a spreadsheet's #N/A or #REF!
@@ -41,11 +43,32 @@ def read_text(path: Path) -> str:
     return io.StringIO(str(text), newline=None).read()
 
 
+def read_json(path: Path) -> dict[str, Any]:
+    try:
+        content = json.loads(read_text(path))
+    except json.JSONDecodeError as error:
+        raise InputError(
+            f"{path}, line {error.lineno}: invalid JSON ({error.msg}). Mend it."
+        ) from None
+    if not isinstance(content, dict):
+        raise InputError(f"{path}: the JSON must be an object in braces. Mend it.")
+    return content
+
+
 def read_rows(path: Path) -> list[Row]:
     """Every row but `#` comments, with its cells stripped. A blank row has no cells."""
+    numbered, delimiter = read_lines(path)
+    return split_lines(path, numbered, delimiter)
+
+
+def read_lines(path: Path) -> tuple[list[tuple[int, str]], str]:
+    """Every line but `#` comments, with its number, and the delimiter that they use."""
     lines = read_text(path).split("\n")
     numbered = [(i, line) for i, line in enumerate(lines, 1) if not _COMMENT.match(line)]
-    delimiter = _delimiter([line for _, line in numbered if line.strip()][:_LINES_TO_JUDGE])
+    return numbered, _delimiter([line for _, line in numbered if line.strip()][:_LINES_TO_JUDGE])
+
+
+def split_lines(path: Path, numbered: list[tuple[int, str]], delimiter: str) -> list[Row]:
     texts = (line.strip() if delimiter == " " else line for _, line in numbered)
     reader = csv.reader(texts, delimiter=delimiter, skipinitialspace=True)
     rows, consumed = [], 0

@@ -2,8 +2,9 @@
 
     python -m benchmarks.speed BIDS_DIR [--only kernel run ...]
 
-BIDS_DIR holds one real participant: a T1w image and a BOLD run. Rows whose peer (AFNI, FSL) is
-not installed say so.
+BIDS_DIR holds one real participant: a T1w image and a BOLD run. The variable SERIES names the folder
+with the .npz files of workflows/ds003768-regions. Rows whose peer (AFNI, FSL) is not installed
+say so.
 """
 
 import argparse
@@ -13,7 +14,7 @@ from pathlib import Path
 
 os.environ |= dict.fromkeys(("RAYON_NUM_THREADS", "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"), "1")
 
-from benchmarks.speed import commands, group, kernel, participant
+from benchmarks.speed import commands, group, kernel, participant, regions
 
 SECTIONS = {
     "kernel": kernel.many_series,
@@ -23,6 +24,7 @@ SECTIONS = {
     "long": participant.long_runs,
     "group": group.group_level,
     "tests": group.tests_against_peers,
+    "regions": regions.real_study,
     "commands": commands.small_and_large,
 }
 

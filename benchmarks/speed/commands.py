@@ -10,7 +10,7 @@ import pandas as pd
 import xarray as xr
 
 from benchmarks.speed.tools import APP, best_times, row, watch
-from vga_fmri.bids.images import Grid, write_image
+from vga_fmri.images import Grid, write_image
 
 SCRIPTS = Path(sys.executable).parent
 

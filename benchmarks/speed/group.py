@@ -10,7 +10,7 @@ from nilearn.maskers import NiftiMasker
 from nilearn.mass_univariate import permuted_ols
 
 from benchmarks.speed.tools import APP, best_times, lengthened, row, watch
-from vga_fmri.bids.images import fortran_indices, open_image, unmask, write_image
+from vga_fmri.images import fortran_indices, open_image, unmask, write_image
 from vga_fmri.settings import VIEWS
 from vga_fmri.stats import cluster_test, interaction_anova, signed_cluster_test
 

@@ -19,18 +19,20 @@ from benchmarks.speed.tools import (
     row,
     watch,
 )
-from vga_fmri.analysis.counting import count_run
-from vga_fmri.analysis.screening import screen
-from vga_fmri.bids.confounds import MOTION, TISSUES
-from vga_fmri.bids.images import Grid, open_image, write_image
-from vga_fmri.bids.runs import Preprocessed, Run
 from vga_fmri.demo.head import Head
 from vga_fmri.demo.study import write_t1w
+from vga_fmri.images import Grid, open_image, write_image
+from vga_fmri.inputs.confounds import MOTION, TISSUES
+from vga_fmri.inputs.plan import Plan
+from vga_fmri.inputs.runs import Preprocessed, Run
+from vga_fmri.measures.degrees import DegreeCdf
+from vga_fmri.participant.counting import count_run
+from vga_fmri.participant.screening import screen
 from vga_fmri.registration import builtin, fsl
-from vga_fmri.registration.template import brain_mask, sample_at
-from vga_fmri.settings import GRAPHS, Denoising, Mapping
+from vga_fmri.registration.template import brain_mask, mni_grid, sample_at
+from vga_fmri.settings import GRAPHS, Denoising, Method
 from vga_fmri.stages.segments import cut
-from vga_fmri.visibility.measures import cumulative_counts
+from vga_fmri.visibility.graphs import cumulative_counts
 
 
 def plain_script(bold, mask, table):
@@ -60,12 +62,15 @@ def one_run(bids_dir, folder):
     run = Run("run", image, 2.0, (table,), Preprocessed("native", mask))
 
     def ours(denoise):
-        screening = screen((run,), tuple(cut("run", ["W"] * 429)), Denoising(denoise), Mapping())
-        return count_run(run, Denoising(denoise), GRAPHS, screening)
+        method = Method(denoising=Denoising(denoise))
+        return count_run(
+            run, method, screen(Plan("01", method, (run,), tuple(cut("run", ["W"] * 429))))
+        )
 
     counts = ours("standard")
     write_image(mask, np.uint8(counts.mask), image.grid)
-    same = agreement(counts.tallies[0].cumulative, plain_script(bold, mask, table))
+    cumulative = {g: counts.columns[0][DegreeCdf(g)].reshape(-1, 2, 8) for g in GRAPHS}
+    same = agreement(cumulative, plain_script(bold, mask, table))
     denoised, plain, stored, inflating = best_times(
         lambda: ours("standard"),
         lambda: plain_script(bold, mask, table),
@@ -83,14 +88,14 @@ def one_run(bids_dir, folder):
     row("--denoise none, over inflating the file", stored, inflating, stored / inflating)
 
 
-def scanner_positions(work_dir, grid):
+def scanner_positions(work_dir, grid, target):
     """Where in the run each voxel of the template is sampled; NaN outside the run."""
     warp = joblib.load(next(work_dir.rglob("warp.joblib")))
     columns = np.column_stack([grid.positions().reshape(-1, 3), np.ones(grid.size)])
     with contextlib.chdir(work_dir):
-        warped = warp(columns, np.ones(grid.shape, bool), np.ones(warp.grid.shape, bool))
+        warped = warp(columns, np.ones(grid.shape, bool), np.ones(target.shape, bool))
     warped[warped[:, 3] < 0.9999] = np.nan
-    return warped[:, :3].reshape(*warp.grid.shape, 3), warp.grid
+    return warped[:, :3].reshape(*target.shape, 3)
 
 
 def routes(bids_dir, folder):
@@ -102,9 +107,9 @@ def routes(bids_dir, folder):
         cost = watch([*APP, bids_dir, folder / f"{route}-out", "participant", *options])
         row(route, *cost, megabytes(folder / f"{route}-out"), megabytes(folder / route))
     grid = real_run(bids_dir)[0].grid
-    (ours, our_grid), (theirs, their_grid) = (
-        scanner_positions(folder / r, grid) for r in ("builtin", "fsl")
-    )
+    our_grid, their_grid = mni_grid(2), fsl.standard_grid(2)
+    ours = scanner_positions(folder / "builtin", grid, our_grid)
+    theirs = scanner_positions(folder / "fsl", grid, their_grid)
     aligned = np.load(
         builtin.register_anatomy(open_image(fsl.home() / fsl.HEAD), 2, folder).positions
     )

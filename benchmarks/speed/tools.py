@@ -12,7 +12,7 @@ import numpy as np
 import psutil
 import rustygraph
 
-from vga_fmri.bids.images import open_image, write_image
+from vga_fmri.images import open_image, write_image
 from vga_fmri.settings import GRAPHS
 
 APP = [sys.executable, "-m", "vga_fmri"]

@@ -1,24 +1,19 @@
-"""From arguments and a TOML file to settings, and back for the jobs of a scheduler."""
+"""From arguments and a TOML file to settings."""
 
 import json
 import tomllib
-from collections.abc import Mapping, Sequence
-from dataclasses import asdict, fields, is_dataclass, replace
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 from vga_fmri.cli.parser import build_parser
 from vga_fmri.errors import InputError
-from vga_fmri.settings import GRAPHS, Settings, option_name
+from vga_fmri.settings import GRAPHS, Settings, options_of, spell_options, with_options
 
-_PATHS = ("bids_filter_file", "derivatives", "work_dir")
-_SECTIONS: dict[str, Any] = {
-    name: section
-    for name, section in vars(Settings(Path(), Path())).items()
-    if is_dataclass(section)
-}
+_PATHS = ("bids_filter_file", "derivatives", "runs", "work_dir")
+_DEFAULTS = Settings(Path(), Path())
 _OPTIONS = {
-    field.name: field.default for section in _SECTIONS.values() for field in fields(section)
+    name: value for name, value in options_of(_DEFAULTS).items() if name not in vars(_DEFAULTS)
 }
 
 
@@ -30,40 +25,9 @@ def parse_settings(arguments: Sequence[str] | None) -> Settings:
         given["stage_codes"] = ",".join(given["stage_codes"]).split(",")
     if "graph" in given:
         given["graph"] = [graph for graph in GRAPHS if graph in given["graph"]]
-    given = {name: tuple(v) if isinstance(v, list) else v for name, v in given.items()}
-    sections: dict[str, Any] = {
-        name: replace(
-            section, **{f.name: given[f.name] for f in fields(section) if f.name in given}
-        )
-        for name, section in _SECTIONS.items()
-    }
-    settings = Settings(given["bids_dir"], given["out_dir"], given["level"], **sections)
+    settings = with_options(_DEFAULTS, given)
     _check_together(settings)
     return settings
-
-
-def to_arguments(settings: Settings) -> list[str]:
-    """The arguments that give these settings."""
-    options = {k: v for name in _SECTIONS for k, v in asdict(getattr(settings, name)).items()}
-    changed = {name: value for name, value in options.items() if value != _OPTIONS[name]}
-    return [str(settings.bids_dir), str(settings.out_dir), settings.level, *_spell(changed)]
-
-
-def _spell(options: Mapping[str, Any]) -> list[str]:
-    arguments = []
-    for name, value in options.items():
-        flag = option_name(name)
-        if isinstance(value, bool):
-            arguments += [flag] if value else []
-        elif not isinstance(value, list | tuple):
-            arguments.append(f"{flag}={value}")
-        elif name == "sbatch":
-            arguments += [f"{flag}={item}" for item in value]
-        elif name == "stage_codes":  # in one word, since a code may begin with a minus
-            arguments.append(f"{flag}={','.join(value)}")
-        elif value:
-            arguments += [flag, *map(str, value)]
-    return arguments
 
 
 def _read_config(path: Path) -> dict[str, Any]:
@@ -90,12 +54,17 @@ def _read_config(path: Path) -> dict[str, Any]:
         options[name] = path.parent / Path(str(value)).expanduser() if name in _PATHS else value
     parser = build_parser()
     parser.prog = f"vga-fmri ({path})"
-    return vars(parser.parse_args([".", ".", "all", *_spell(options)]))
+    return vars(parser.parse_args([".", ".", "all", *spell_options(options)]))
 
 
 def _check_together(settings: Settings) -> None:
-    if settings.denoising.confounds and not settings.denoising.enabled:
-        raise InputError("--confounds: --denoise none regresses nothing. Drop one of the two.")
+    selection = settings.selection
+    of_bids = selection.derivatives, selection.bids_filter_file, selection.task_id
+    if selection.runs and (any(of_bids) or settings.labelling.stages or settings.mapping.regions):
+        raise InputError(
+            "--runs: its table names every file, so --derivatives, --bids-filter-file, --task-id, "
+            "--stages and --regions have nothing to choose. Drop them, and edit the table."
+        )
     if settings.submission != type(settings.submission)() and not settings.submission.submit:
         raise InputError(
             "--partition, --account, --sbatch, --launcher and --dry-run need --submit slurm. Add "

@@ -5,34 +5,17 @@ from contextlib import suppress
 
 from filelock import Timeout
 
-from vga_fmri.analysis.cohort import too_few
-from vga_fmri.analysis.plan import Plan
-from vga_fmri.bids.outputs import Outputs
 from vga_fmri.cli.console import print_table
+from vga_fmri.group.design import too_few
+from vga_fmri.inputs.plan import Plan, conditions_of, possible_tests
+from vga_fmri.outputs.records import Outputs
 from vga_fmri.settings import Settings
-from vga_fmri.stages.matching import contrast_name, contrast_pairs, draw_samples
 from vga_fmri.stages.segments import segments_table, used_volumes
-from vga_fmri.stages.vocabulary import in_order
 from vga_fmri.storage import write_text
 
 
-def possible_tests(plans: list[Plan]) -> dict[str, int]:
-    """How many participants each test has, before censoring."""
-    conditions = in_order(s.stage for plan in plans for s in plan.segments if s.stage)
-    pairs = contrast_pairs(plans[0].mapping.contrast, conditions)
-    counts = Counter(
-        contrast_name(stages)
-        for plan in plans
-        if not plan.problems
-        for stages in {
-            s.pair or (s.stage,) for s in draw_samples(plan.usable_segments, plan.mapping)
-        }
-    )
-    return {name: counts[name] for name in [*conditions, *map(contrast_name, pairs)]}
-
-
 def print_check(plans: list[Plan]) -> None:
-    conditions = in_order(s.stage for plan in plans for s in plan.segments if s.stage)
+    conditions = conditions_of(plans)
     rows: list[list[object]] = [["participant", *conditions, "uncertain", "unscored"]]
     for plan in plans:
         used, unlabelled = used_volumes(plan.usable_segments), Counter[str | None]()

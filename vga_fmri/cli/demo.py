@@ -35,8 +35,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
 
 def _simulate(bids: Path) -> None:
-    from vga_fmri.bids.files import read_json
     from vga_fmri.demo import study
+    from vga_fmri.tables import read_json
 
     description = bids / "dataset_description.json"
     ours = description.exists() and read_json(description).get("Name") == study.NAME

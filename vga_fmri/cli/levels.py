@@ -2,25 +2,34 @@
 
 from dataclasses import replace
 
-from vga_fmri.analysis import costs
-from vga_fmri.analysis.cohort import gather_cohort
-from vga_fmri.analysis.plan import FMRIPREP, Plan
-from vga_fmri.analysis.study import Study
-from vga_fmri.bids.outputs import GROUP, Outputs, describe_dataset
-from vga_fmri.cli import resources, slurm
+from vga_fmri import costs
 from vga_fmri.cli.check import print_check, write_segments
-from vga_fmri.cli.console import print_table, warn
-from vga_fmri.cli.jobs import run_jobs
+from vga_fmri.cli.console import print_table, progress, warn
 from vga_fmri.errors import InputError
-from vga_fmri.pipeline.job import Job
+from vga_fmri.execution import resources, slurm
+from vga_fmri.execution.job import Job
+from vga_fmri.execution.processes import run_jobs
+from vga_fmri.execution.publishing import describe_dataset
+from vga_fmri.group.cohort import gather_cohort
+from vga_fmri.inputs.plan import Plan
+from vga_fmri.inputs.study import Study
+from vga_fmri.outputs.names import GROUP
+from vga_fmri.outputs.records import Outputs
 from vga_fmri.registration import fsl
-from vga_fmri.settings import Settings
+from vga_fmri.settings import BUILTIN, FMRIPREP, FSL, LISTED, XCPD, Settings
 from vga_fmri.storage import fingerprint
 
 _ROUTES = {
-    "builtin": "builtin (niimath and greedy)",
-    "fsl": "fsl (FSL is installed)",
+    BUILTIN: "builtin (niimath and greedy)",
+    FSL: "fsl (FSL is installed)",
     FMRIPREP: "fMRIPrep's own, from its derivatives",
+    XCPD: "none, for XCP-D's output",
+    LISTED: "none, for the runs that --runs lists",
+}
+_DENOISING = {
+    "standard": "censoring, regression and despiking",
+    "censor": "censoring only, as for runs that are denoised already",
+    "none": "none",
 }
 
 
@@ -48,8 +57,10 @@ def _plan(settings: Settings) -> list[Plan]:
     for problem in dict.fromkeys(problem for plan in plans for problem in plan.problems):
         warn(f"error: {problem}")
     if not all(plan.problems for plan in plans):
-        print(f"Registration: {_ROUTES[study.route]}", flush=True)
-        if (study.route, settings.mapping.registration) == ("builtin", "auto") and fsl.is_named():
+        route = study.method.route
+        print(f"Registration: {_ROUTES[route]}")
+        print(f"Denoising: {_DENOISING[study.method.denoising.denoise]}", flush=True)
+        if (route, settings.mapping.registration) == (BUILTIN, "auto") and fsl.is_named():
             warn(f"note: FSLDIR is set, but FSL lacks {', '.join(fsl.missing())}")
     return plans
 
@@ -62,7 +73,7 @@ def _within_memory(settings: Settings, plan: Plan) -> Plan:
         return plan
     largest = max(plan.runs, key=lambda run: costs.counting_mb(plan, run))
     try:
-        resources.require_memory(str(largest.image.path), costs.participant_mb(plan), execution)
+        resources.require_memory(str(largest.data.path), costs.participant_mb(plan), execution)
     except InputError as error:
         return replace(plan, problems=(*plan.problems, str(error)))
     return plan
@@ -70,9 +81,9 @@ def _within_memory(settings: Settings, plan: Plan) -> Plan:
 
 def _with_findings(settings: Settings, plans: list[Plan]) -> Settings:
     """The settings with the participants and the route that were found, for later steps to keep."""
-    labels, route = tuple(plan.subject for plan in plans), plans[0].route
+    labels, method = tuple(plan.subject for plan in plans), plans[0].method
     selection = replace(settings.selection, participant_label=labels)
-    mapping = replace(settings.mapping, registration="auto" if route == FMRIPREP else route)
+    mapping = replace(settings.mapping, registration=method.route if method.is_raw else "auto")
     return replace(settings, selection=selection, mapping=mapping)
 
 
@@ -110,14 +121,17 @@ def _participants(settings: Settings, plans: list[Plan]) -> int:
 
 def _run_jobs(settings: Settings, plans: list[Plan]) -> list[str]:
     """Run the participants that are due, as many at once as fit. Returns those that failed."""
-    due = [plan for plan in plans if Outputs(settings.out_dir, plan.name).claim(fingerprint(plan))]
+    stamps = {plan.name: fingerprint(plan) for plan in plans}
+    due = [plan for plan in plans if Outputs(settings.out_dir, plan.name).claim(stamps[plan.name])]
     if not due:
         return []
     cpus, memory = resources.processors(settings.execution), resources.memory_mb(settings.execution)
     at_once = max(1, min(cpus, len(due), int(memory / max(map(costs.participant_mb, due)))))
-    share = cpus // at_once, memory / at_once
-    jobs = [Job(settings, plan, fingerprint(plan), *share) for plan in due]
-    failures = run_jobs("participants", jobs, at_once)
+    jobs = [
+        Job(settings, plan, stamps[plan.name], cpus // at_once, memory / at_once) for plan in due
+    ]
+    with progress("participants", len(jobs)) as advance:
+        failures = run_jobs(jobs, at_once, advance)
     for job in jobs:
         name = job.outputs.owner
         if name in failures:
@@ -131,17 +145,20 @@ def _run_jobs(settings: Settings, plans: list[Plan]) -> list[str]:
 
 def _group(settings: Settings) -> int:
     cohort, execution = gather_cohort(settings), settings.execution
-    cpus, largest = resources.processors(execution), max(len(c.members) for c in cohort.comparisons)
-    resources.require_memory("The group", costs.group_mb(largest, cohort.grid, cpus), execution)
+    cpus, largest = resources.processors(execution), max(len(d.members) for d in cohort.designs)
+    resources.require_memory("The group", costs.group_mb(largest, cohort.domain, cpus), execution)
     job = Job(settings, cohort, fingerprint(cohort), cpus, resources.memory_mb(execution))
-    if job.outputs.claim(job.fingerprint) and (failures := run_jobs("testing", [job], 1)):
-        raise InputError(f"group: {failures[GROUP]}")
-    record, rows, unmet = job.outputs.record(), [("test", "participants", "clusters")], []
-    for comparison, test in zip(cohort.comparisons, record["tests"], strict=True):
-        result = test["clusters"] or f"skipped: {test['skipped']}"
-        rows.append((comparison.name, test["n_participants"], result))
-        if test["skipped"] and comparison.is_contrast and settings.mapping.contrast:
-            unmet.append(comparison.name)
+    if job.outputs.claim(job.fingerprint):
+        with progress("testing", 1) as advance:
+            if failures := run_jobs([job], 1, advance):
+                raise InputError(f"group: {failures[GROUP]}")
+    noun = cohort.domain.findings_noun
+    record, rows, unmet = job.outputs.record(), [("test", "participants", noun)], []
+    for design, test in zip(cohort.designs, record["tests"], strict=True):
+        result = test[noun] or f"skipped: {test['skipped']}"
+        rows.append((design.name, test["n_participants"], result))
+        if test["skipped"] and design.is_contrast and settings.mapping.contrast:
+            unmet.append(design.name)
     print_table(rows)
     for warning in record["warnings"]:
         warn(f"warning: {warning}")

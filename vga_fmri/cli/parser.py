@@ -22,12 +22,17 @@ def build_parser() -> ArgumentParser:
         allow_abbrev=False,
     )
     add = parser.add_argument
-    add("bids_dir", type=path, metavar="BIDS_DIR", help="a raw BIDS dataset, or fMRIPrep's output")
+    add(
+        "bids_dir",
+        type=path,
+        metavar="BIDS_DIR",
+        help="a raw BIDS dataset, or fMRIPrep's or XCP-D's output",
+    )
     add("out_dir", type=path, metavar="OUT_DIR")
     add(
         "level",
         choices=LEVELS,
-        help="check reads headers and labels only; all is participant, then group",
+        help="check reads headers, tables and labels only; all is participant, then group",
     )
     add(
         "--config", type=path, metavar="FILE.toml", help="options from a file; those typed here win"
@@ -56,8 +61,16 @@ def _selection(parser: ArgumentParser) -> None:
         "--derivatives",
         type=_derivatives,
         metavar="DIR",
-        help="fMRIPrep's output for BIDS_DIR",
+        help="fMRIPrep's or XCP-D's output for BIDS_DIR",
     )
+    add(
+        "--runs",
+        type=path,
+        metavar="TABLE",
+        help="denoised runs outside BIDS, one a row: subject, bold, repetition_time, stages, and "
+        "optionally session, mask, confounds, space, atlas",
+    )
+    add("--regions", metavar="ATLAS", help="take XCP-D's series of this atlas, not its volumes")
 
 
 def _labelling(parser: ArgumentParser) -> None:
@@ -88,8 +101,9 @@ def _denoising(parser: ArgumentParser) -> None:
     add = parser.add_argument_group("denoising").add_argument
     add(
         "--denoise",
-        choices=("standard", "none"),
-        help="none skips realignment too (default: standard)",
+        choices=("auto", "standard", "censor", "none"),
+        help="censor regresses nothing; none skips realignment too; auto, the default, is censor "
+        "for XCP-D and --runs, and otherwise standard",
     )
     add(
         "--confounds",
@@ -256,7 +270,7 @@ def _label(entity: str) -> Callable[[str], str]:
 
 
 def _derivatives(text: str) -> Path:
-    return path(text.removeprefix("fmriprep="))
+    return path(re.sub("^(fmriprep|xcp_?d)=", "", text))
 
 
 def _codes(text: str) -> str:

@@ -16,7 +16,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
     settings = SeriesSettings(**given)
 
     def command() -> int:
-        from vga_fmri.cli.resources import processors  # after --help, and under the thread limits
+        from vga_fmri.execution.resources import (
+            processors,  # after --help, and under the thread limits
+        )
         from vga_fmri.series.results import analyse
 
         names = analyse(settings, processors(execution), lambda text: warn(f"note: {text}"))

@@ -5,10 +5,9 @@ from pathlib import Path
 
 import numpy as np
 
-from vga_fmri.bids.images import open_image
-from vga_fmri.bids.names import bids_name
-from vga_fmri.bids.outputs import GROUP
 from vga_fmri.demo.study import REGIONS, Region
+from vga_fmri.images import open_image
+from vga_fmri.outputs.names import GROUP, bids_name
 from vga_fmri.registration.template import SPACE
 
 _FOUND = 0.5

@@ -7,8 +7,8 @@ import numpy as np
 from scipy import ndimage, signal
 
 from vga_fmri.arrays import Array
-from vga_fmri.bids.images import Grid, write_image
 from vga_fmri.demo.head import Head
+from vga_fmri.images import Grid, write_image
 from vga_fmri.storage import write_json, write_text
 from vga_fmri.tables import tsv_text
 

@@ -2,9 +2,10 @@
 
 from nipype import Workflow
 
-from vga_fmri.analysis import costs
-from vga_fmri.analysis.plan import Plan
-from vga_fmri.pipeline.route import ANATOMY, run_outputs
+from vga_fmri import costs
+from vga_fmri.inputs.plan import Plan
+from vga_fmri.pipeline import ANATOMY
+from vga_fmri.pipeline.route import run_outputs
 from vga_fmri.pipeline.steps import step
 from vga_fmri.registration import builtin, motion
 
@@ -13,14 +14,14 @@ def init_builtin_wf(plan: Plan, n_jobs: int) -> Workflow:
     """Register the anatomy once, and realign and coregister each run."""
     assert plan.t1w
     workflow, anatomy_wf = Workflow("route"), Workflow(ANATOMY)
-    fixed = {"t1w": plan.t1w, "resolution": plan.mapping.resolution}
+    fixed = {"t1w": plan.t1w, "resolution": plan.method.mapping.resolution}
     anatomy_wf.add_nodes(
         [step(builtin.register_anatomy, "anatomy", 1, costs.anatomy_mb(plan), **fixed)]
     )
     for index, run in enumerate(plan.runs):
         run_wf, outputnode = run_outputs(index)
         coregister = step(builtin.coregister, "warp tissues", 1, costs.anatomy_mb(plan))
-        if plan.denoising.enabled:
+        if plan.realigns:
             memory = costs.realignment_mb(run)
             first = step(
                 builtin.realign, "realigned boldref motion", n_jobs, memory, image=run.image

@@ -8,8 +8,6 @@ from nipype import Node, Workflow
 
 from vga_fmri.pipeline.steps import ports
 
-ANATOMY = "anatomy"  # the part of the work folder that is slow to make and small to keep
-
 
 def run_name(index: int) -> str:
     return f"run{index + 1}"

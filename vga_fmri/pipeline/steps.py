@@ -10,7 +10,7 @@ from nipype import IdentityInterface, Node
 from nipype.interfaces.base import DynamicTraitedSpec, SimpleInterface, isdefined
 from nipype.interfaces.io import add_traits
 
-from vga_fmri.analysis.costs import PROCESS_MB
+from vga_fmri.costs import PROCESS_MB
 from vga_fmri.storage import fingerprint
 
 _OBJECT = ".joblib"

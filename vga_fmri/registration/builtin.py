@@ -15,7 +15,7 @@ from scipy import ndimage
 from scipy.spatial.transform import Rotation
 
 from vga_fmri.arrays import Array
-from vga_fmri.bids.images import Grid, Image, open_image, transform, write_image
+from vga_fmri.images import Grid, Image, open_image, transform, write_image
 from vga_fmri.registration import motion
 from vga_fmri.registration.quality import edge_agreement
 from vga_fmri.registration.template import (
@@ -28,8 +28,8 @@ from vga_fmri.registration.template import (
 )
 from vga_fmri.registration.tissues import Tissues
 from vga_fmri.registration.warp import Trilinear
+from vga_fmri.settings import SEED
 
-SEED = 1
 _FINEST_MM = 2.0
 _INVERSION_STEPS = 6
 _SHADING_SD_MM = 25.0

@@ -9,8 +9,8 @@ import numpy as np
 import SimpleITK
 
 from vga_fmri.arrays import Array
-from vga_fmri.bids.images import Grid
 from vga_fmri.errors import InputError
+from vga_fmri.images import Grid
 from vga_fmri.registration.template import mni_grid
 from vga_fmri.registration.warp import Trilinear
 

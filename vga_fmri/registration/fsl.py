@@ -7,8 +7,8 @@ from pathlib import Path
 import numpy as np
 
 from vga_fmri.arrays import Array
-from vga_fmri.bids.images import Grid, Image, open_image, write_image
 from vga_fmri.errors import InputError
+from vga_fmri.images import Grid, Image, open_image, write_image
 from vga_fmri.registration import motion
 from vga_fmri.registration.template import at_resolution, regrid
 from vga_fmri.registration.tissues import Tissues
@@ -16,6 +16,9 @@ from vga_fmri.registration.tissues import Tissues
 SPACE = "MNI152NLin6Asym"
 HEAD, BRAIN = "data/standard/MNI152_T1_2mm.nii.gz", "data/standard/MNI152_T1_2mm_brain.nii.gz"
 FNIRT_CONFIG = "T1_2_MNI152_2mm"
+_STANDARD = Grid.of(
+    (91, 109, 91), np.array([[-2.0, 0, 0, 90], [0, 2, 0, -126], [0, 0, 2, -72], [0, 0, 0, 1]])
+)
 _PROGRAMS = (
     *("applywarp", "bet", "convertwarp", "epi_reg", "fast", "flirt", "fnirt", "mcflirt"),
     *("bet2", "convert_xfm", "dc", "fslmaths", "fslstats"),  # the scripts call these
@@ -51,10 +54,14 @@ def version() -> str:
     return path.read_text().strip().partition(":")[0] if path.is_file() else "unknown"
 
 
+def standard_grid(resolution: float) -> Grid:
+    return at_resolution(_STANDARD, resolution)
+
+
 def write_target(resolution: float, folder: Path) -> Path:
     """An image on the maps' grid. FSL measures from the first voxel, which this grid keeps."""
     standard = open_image(home() / HEAD)
-    grid = at_resolution(standard.grid, resolution)
+    grid = standard_grid(resolution)
     return write_image(folder / "target.nii", regrid(standard.mean(), standard.grid, grid), grid)
 
 

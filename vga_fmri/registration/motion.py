@@ -13,8 +13,8 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from vga_fmri.arrays import Array
-from vga_fmri.bids.images import Grid, Image, open_image, transform, write_image, writing_run
 from vga_fmri.denoise import count_non_steady
+from vga_fmri.images import Grid, Image, open_image, transform, write_image, writing_run
 
 CHUNK_BYTES = 2**26
 _MARGIN = 3  # voxels of repeated edge; zeros there would dip the outer slices with every movement

@@ -8,8 +8,8 @@ import numpy as np
 from scipy import ndimage
 
 from vga_fmri.arrays import Array
-from vga_fmri.bids.images import Grid, open_image, transform
 from vga_fmri.denoise import FWHM_PER_SD
+from vga_fmri.images import Grid, open_image, transform
 
 SPACE = "MNI152NLin2009aSym"
 _BOX = Grid.of((197, 233, 189), np.eye(4) + np.outer([-98, -134, -72, 0], [0, 0, 0, 1]))

@@ -7,24 +7,18 @@ from typing import Protocol
 import numpy as np
 
 from vga_fmri.arrays import Array
-from vga_fmri.bids.images import Grid, transform
+from vga_fmri.images import Grid, transform
 from vga_fmri.jit import compiled
 
 
 class Warp(Protocol):
-    @property
-    def grid(self) -> Grid:
-        """The template's grid."""
-
     def __call__(self, values: Array, mask: Array, wanted: Array) -> Array:
         """Warp `values` (voxels of the run's `mask`, k), zero elsewhere, to the `wanted` voxels."""
 
 
 @dataclass(frozen=True)
 class SameGrid:
-    """For a run that is in the template's space already."""
-
-    grid: Grid
+    """For a run that is in the maps' domain already."""
 
     def __call__(self, values: Array, mask: Array, wanted: Array) -> Array:
         result = np.zeros((wanted.sum(), values.shape[1]), np.float32)

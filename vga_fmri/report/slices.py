@@ -6,7 +6,7 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from vga_fmri.arrays import Array
-from vga_fmri.bids.images import Grid, transform
+from vga_fmri.images import Grid, transform
 
 Cut = tuple[int, float]  # an axis, and a position on it in mm
 _PIXEL_MM = 1.0

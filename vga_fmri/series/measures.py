@@ -9,8 +9,13 @@ import numpy as np
 from vga_fmri.arrays import Array, chunks, thread_map
 from vga_fmri.series.source import Source
 from vga_fmri.settings import GRAPHS, SeriesSettings
-from vga_fmri.visibility.extrema import add_scatter, log_variance_ratio
-from vga_fmri.visibility.measures import both_degrees, full_counts
+from vga_fmri.visibility.extrema import pooled_ava
+from vga_fmri.visibility.graphs import (
+    both_degrees,
+    full_counts,
+    histogram_distance,
+    top_minus_bottom,
+)
 
 ASYMMETRIES = ("delta_vga_vg", "delta_vga_hvg", "ava")
 MEASURES = (*ASYMMETRIES, "mean", "sd", "skewness", "kurtosis")
@@ -79,10 +84,7 @@ def _measure_segments(segments: list[Array], scale: float, offset: float) -> lis
     counts = (
         full_counts([both_degrees(segment, graph) for segment in segments]) for graph in GRAPHS
     )
-    distances = [np.abs(c[:, 0] - c[:, 1]).sum(axis=1) / n for c in counts]
-    scatter = np.zeros((len(values), 2, 2))
-    for segment in segments:
-        add_scatter(segment, scatter)
+    distances = [histogram_distance(top_minus_bottom(c), n) for c in counts]
     mean = values.mean(axis=1)
     centred = values - mean[:, None]
     squares = centred * centred
@@ -97,7 +99,7 @@ def _measure_segments(segments: list[Array], scale: float, offset: float) -> lis
         third / spread**1.5,
         fourth / spread**2 - 3,
     )
-    return [*distances, log_variance_ratio(scatter), *moments]
+    return [*distances, pooled_ava(segments), *moments]
 
 
 def correlation(first: Array, second: Array) -> tuple[float, int]:

@@ -8,9 +8,8 @@ import numpy as np
 
 from vga_fmri.arrays import Array
 from vga_fmri.errors import InputError
-from vga_fmri.tables import to_number
+from vga_fmri.tables import MISSING, to_number
 
-MISSING = {"", "na", "n/a", "#n/a", "nan", "null", "none", "-", "."}
 _SPACERS = "' \xa0\u202f"
 _NUMERIC = re.compile(rf"[-+−]?[\d.,][\d.,{_SPACERS}]*(e[-+]?\d+)?", re.IGNORECASE)
 _GROUPED = r"[-+−]?[1-9]\d{0,2}(%s\d{3})+"

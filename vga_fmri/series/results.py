@@ -10,10 +10,9 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from vga_fmri import __version__
-from vga_fmri.bids.files import read_json
-from vga_fmri.bids.outputs import FORMAT_VERSION
 from vga_fmri.errors import InputError
-from vga_fmri.report.page import image_bytes
+from vga_fmri.outputs.migration import FORMAT_VERSION
+from vga_fmri.report.figures import image_bytes
 from vga_fmri.series import figures
 from vga_fmri.series.measures import (
     ASYMMETRIES,
@@ -27,7 +26,7 @@ from vga_fmri.series.measures import (
 from vga_fmri.series.table import read_table
 from vga_fmri.settings import SeriesSettings
 from vga_fmri.storage import replacing, write_json
-from vga_fmri.tables import tsv_text
+from vga_fmri.tables import read_json, tsv_text
 
 if TYPE_CHECKING:
     from xarray import DataArray

@@ -22,6 +22,11 @@ class Sample:
     pair: Pair | None = None
 
     @property
+    def stages(self) -> tuple[str, ...]:
+        """Those of the set of maps that it belongs to."""
+        return self.pair or (self.stage,)
+
+    @property
     def n_volumes(self) -> int:
         return sum(piece.n_volumes for piece in self.pieces)
 

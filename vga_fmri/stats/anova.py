@@ -5,6 +5,7 @@ contrasts: their scores. The test is that the scores' mean is zero. With one sco
 """
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -14,6 +15,7 @@ from vga_fmri.arrays import Array, chunks
 from vga_fmri.jit import compiled, inlined
 
 _VOXELS_PER_CHUNK = 256
+_P_RANGE = 1e-300, 1 - 1e-15
 _ROUNDING = 1e-13  # a share of the total below which a sum of squares is rounding error
 
 
@@ -25,7 +27,7 @@ class Anova:
     epsilon: Array
     p: Array
     p_uncorrected: Array
-    df: tuple[int, int]
+    df: tuple[int, Any]  # the second is per place, where places differ in their participants
 
     @property
     def partial_eta_squared(self) -> Array:
@@ -36,12 +38,14 @@ class Anova:
 class Scores:
     """Scores (participants, contrasts, voxels) with their sums over participants.
 
-    `products` (voxels, contrasts, contrasts) is the same under every sign flip.
+    `products` (voxels, contrasts, contrasts) is the same under every sign flip. `counts` says how
+    many participants each voxel has; the others' scores are 0.
     """
 
     values: Array
     sums: Array
     products: Array
+    counts: Array
 
 
 def interaction_anova(y: ArrayLike) -> Anova:
@@ -88,16 +92,36 @@ def single_scores(values: Array) -> Scores:
 
 def test_scores(scores: Scores) -> Anova:
     n, k, _ = scores.values.shape
-    f, epsilon = np.empty((2, len(scores.sums)))
-    _fill_tests(scores.sums, scores.products, n, f, epsilon)
-    df = k, k * (n - 1)
+    f, epsilon = f_and_epsilons(scores, scores.sums[None])[:, 0]
+    df = k, k * ((n if (scores.counts == n).all() else scores.counts) - 1)
     p = special.fdtrc(df[0] * epsilon, df[1] * epsilon, f)
     return Anova(f, epsilon, p, special.fdtrc(*df, f) if k > 1 else p, df)
 
 
+def f_and_epsilons(scores: Scores, sums: Array) -> Array:
+    """F and ε (2, draws, voxels), from each draw's `sums` (draws, voxels, contrasts)."""
+    tests = np.empty((2, *sums.shape[:2]))
+    _fill_tests(np.ascontiguousarray(sums, np.float64), scores.products, scores.counts, tests)
+    return tests
+
+
+def as_z(p: Array) -> Array:
+    """The z that has this one-sided p."""
+    return np.asarray(-special.ndtri(p.clip(*_P_RANGE)))
+
+
+def mean_interval(values: Array) -> tuple[Array, Array]:
+    """The mean over the first axis, and half the width of its 95 % interval."""
+    error = values.std(axis=0, ddof=1) / np.sqrt(len(values))
+    return values.mean(axis=0), special.stdtrit(len(values) - 1, 0.975) * error
+
+
 def _empty_scores(n: int, k: int, voxels: int) -> Scores:
     return Scores(
-        np.empty((n, k, voxels), np.float32), np.empty((voxels, k)), np.empty((voxels, k, k))
+        values=np.empty((n, k, voxels), np.float32),
+        sums=np.empty((voxels, k)),
+        products=np.empty((voxels, k, k)),
+        counts=np.full(voxels, n),
     )
 
 
@@ -144,6 +168,8 @@ def f_and_epsilon(sums: Array, products: Array, n: int) -> tuple[float, float]:
 
 
 @compiled
-def _fill_tests(sums: Array, products: Array, n: int, f: Array, epsilon: Array) -> None:
-    for voxel in range(len(sums)):
-        f[voxel], epsilon[voxel] = f_and_epsilon(sums[voxel], products[voxel], n)
+def _fill_tests(sums: Array, products: Array, counts: Array, tests: Array) -> None:
+    for draw in range(len(sums)):
+        for voxel in range(len(counts)):
+            test = f_and_epsilon(sums[draw, voxel], products[voxel], counts[voxel])
+            tests[0, draw, voxel], tests[1, draw, voxel] = test

@@ -1,6 +1,6 @@
 """Cluster-size inference by sign flips."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -83,24 +83,38 @@ def checked_mask(mask: ArrayLike, scores: Scores, voxel_p: float, n_draws: int) 
     return mask
 
 
-def judge_clusters(
-    marks: Array, mask: Array, neighbours: Array, maxima: Array, anova: Anova
-) -> Clusters:
+def family_wise_p(strengths: Array, null: Array) -> Array:
+    """The share of the null's draws that reach each strength."""
+    return np.asarray((len(null) - np.sort(null).searchsorted(strengths)) / len(null))
+
+
+def judge_clusters(marks: Array, neighbours: Array, maxima: Array, anova: Anova) -> Clusters:
     """Label the marked voxels, and rank each cluster among the null's `maxima`."""
-    labels = np.zeros(mask.shape, np.int32)
-    labels[mask], sizes = label_clusters(marks, neighbours)
+    labels, sizes = label_clusters(marks, neighbours)
     null = np.append(sizes.max(initial=0), maxima)
-    p_fwe = (len(null) - np.sort(null).searchsorted(sizes)) / len(null)
-    return Clusters(labels, sizes, p_fwe, null, anova)
+    return Clusters(labels, sizes, family_wise_p(sizes, null), null, anova)
+
+
+def on_grid(clusters: Clusters, mask: Array) -> Clusters:
+    """The clusters with their labels, which were for the mask's voxels, as a volume."""
+    labels = np.zeros(mask.shape, np.int32)
+    labels[mask] = clusters.labels
+    return replace(clusters, labels=labels)
+
+
+def flip_clusters(
+    scores: Scores, neighbours: Array, flips: Array, voxel_p: float, n_jobs: int
+) -> Clusters:
+    """The test behind both of the above, for any `flips` (draws, participants)."""
+    anova, signed = test_scores(scores), scores.values.shape[1] == 1
+    marks = (anova.p <= voxel_p) * (np.sign(scores.sums[:, 0]) if signed else 1)
+    maxima = flipped_maxima(scores, flips, neighbours, voxel_p, n_jobs)
+    return judge_clusters(marks, neighbours, maxima, anova)
 
 
 def _flip_test(
     scores: Scores, mask: ArrayLike, voxel_p: float, n_permutations: int, seed: int, n_jobs: int
 ) -> Clusters:
     mask = checked_mask(mask, scores, voxel_p, n_permutations)
-    n, k, _ = scores.values.shape
-    anova, neighbours = test_scores(scores), face_neighbours(mask)
-    marks = (anova.p <= voxel_p) * (np.sign(scores.sums[:, 0]) if k == 1 else 1)
-    flips = draw_flips(n, n_permutations, seed)
-    maxima = flipped_maxima(scores, flips, neighbours, voxel_p, n_jobs)
-    return judge_clusters(marks, mask, neighbours, maxima, anova)
+    flips = draw_flips(len(scores.values), n_permutations, seed)
+    return on_grid(flip_clusters(scores, face_neighbours(mask), flips, voxel_p, n_jobs), mask)

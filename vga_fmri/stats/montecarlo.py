@@ -7,7 +7,7 @@ from scipy import ndimage, special
 from vga_fmri.arrays import Array, chunks, thread_map
 from vga_fmri.settings import VOXEL_P
 from vga_fmri.stats.anova import Scores, interaction_scores, test_scores
-from vga_fmri.stats.clusters import Clusters, checked_mask, judge_clusters
+from vga_fmri.stats.clusters import Clusters, checked_mask, judge_clusters, on_grid
 from vga_fmri.stats.labelling import face_neighbours, largest_clusters
 
 N_SIMULATIONS = 1000
@@ -44,7 +44,7 @@ def paper_cluster_test(
 
     blocks = chunks(n_simulations, _SIMULATIONS_PER_BLOCK)
     maxima = np.concatenate(thread_map(block_maxima, blocks, n_jobs))
-    return judge_clusters(anova.p_uncorrected <= voxel_p, mask, neighbours, maxima, anova)
+    return on_grid(judge_clusters(anova.p_uncorrected <= voxel_p, neighbours, maxima, anova), mask)
 
 
 def neighbour_correlations(scores: Scores, neighbours: Array) -> Array:

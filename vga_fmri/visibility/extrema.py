@@ -1,5 +1,7 @@
 """The scatter of peaks and pits, for amplitude variance asymmetry (AVA)."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from vga_fmri.arrays import Array
@@ -7,7 +9,7 @@ from vga_fmri.jit import compiled
 
 
 @compiled
-def add_scatter(series: Array, scatter: Array) -> None:
+def _add_scatter(series: Array, scatter: Array) -> None:
     """Add to `scatter` (rows, 2, 2): [peaks, pits] × [sum of squares, degrees of freedom]."""
     found = np.empty(series.shape[1])
     for row in range(len(series)):
@@ -27,8 +29,11 @@ def add_scatter(series: Array, scatter: Array) -> None:
                 scatter[row, view, 1] += n - 1
 
 
-def log_variance_ratio(scatter: Array) -> Array:
-    """AVA from `add_scatter`'s sums; NaN unless both the peaks and the pits vary."""
+def pooled_ava(segments: Sequence[Array]) -> Array:
+    """AVA per row of float64 `segments` (rows, n); NaN unless both the peaks and the pits vary."""
+    scatter = np.zeros((len(segments[0]), 2, 2))
+    for segment in segments:
+        _add_scatter(segment, scatter)
     with np.errstate(divide="ignore", invalid="ignore"):
         variance = scatter[..., 0] / scatter[..., 1]
         ratio = np.log(variance[..., 0]) - np.log(variance[..., 1])

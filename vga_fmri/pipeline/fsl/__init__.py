@@ -2,7 +2,7 @@
 
 from nipype import Workflow
 
-from vga_fmri.analysis.plan import Plan
+from vga_fmri.inputs.plan import Plan
 from vga_fmri.pipeline.fsl.anatomy import ANATOMY_FIELDS, init_anatomy_wf
 from vga_fmri.pipeline.fsl.run import init_run_wf
 

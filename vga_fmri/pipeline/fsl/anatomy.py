@@ -2,10 +2,10 @@
 
 from nipype import Node, Workflow
 
-from vga_fmri.analysis import costs
-from vga_fmri.analysis.plan import Plan
+from vga_fmri import costs
+from vga_fmri.inputs.plan import Plan
+from vga_fmri.pipeline import ANATOMY
 from vga_fmri.pipeline.fsl.programs import BET, FAST, FLIRT, FNIRT
-from vga_fmri.pipeline.route import ANATOMY
 from vga_fmri.pipeline.steps import ports, step
 from vga_fmri.registration import fsl
 from vga_fmri.registration.builtin import crop_to_head
@@ -25,7 +25,7 @@ def init_anatomy_wf(plan: Plan) -> Workflow:
     flirt = Node(FLIRT(dof=12, reference=fsl.home() / fsl.BRAIN), "flirt", **memory)
     standard = {"ref_file": fsl.home() / fsl.HEAD, "config_file": fsl.FNIRT_CONFIG}
     fnirt = Node(FNIRT(fieldcoeff_file=True, **standard), "fnirt", **memory)
-    target = step(fsl.write_target, "target", resolution=plan.mapping.resolution)
+    target = step(fsl.write_target, "target", resolution=plan.method.mapping.resolution)
 
     workflow = Workflow(ANATOMY)
     workflow.connect([

@@ -10,7 +10,7 @@ from typing import Any
 from nipype.interfaces import fsl as nipype_fsl
 
 from vga_fmri.arrays import Array
-from vga_fmri.bids.images import Grid, fortran_indices, open_image, unmask, write_image
+from vga_fmri.images import fortran_indices, open_image, unmask, write_image
 from vga_fmri.registration import fsl
 
 
@@ -71,10 +71,6 @@ class FieldWarp:
     field: Path
     target: Path
     boldref: Path
-
-    @property
-    def grid(self) -> Grid:
-        return open_image(self.target).grid
 
     def interface(self, maps: Path, warped: Path) -> ApplyWarp:
         files = {

@@ -2,8 +2,8 @@
 
 from nipype import MapNode, Node, Workflow
 
-from vga_fmri.analysis import costs
-from vga_fmri.analysis.plan import Plan
+from vga_fmri import costs
+from vga_fmri.inputs.plan import Plan
 from vga_fmri.pipeline.fsl.anatomy import ANATOMY_FIELDS
 from vga_fmri.pipeline.fsl.programs import MCFLIRT, ConvertWarp, EpiReg, FieldWarp
 from vga_fmri.pipeline.route import run_outputs
@@ -15,7 +15,7 @@ def init_run_wf(plan: Plan, index: int) -> Workflow:
     """Realignment, boundary-based coregistration, and the run's one field to MNI152."""
     run, (workflow, outputnode) = plan.runs[index], run_outputs(index)
     inputnode = ports("inputnode", ANATOMY_FIELDS)
-    if plan.denoising.enabled:
+    if plan.realigns:
         memory_mb = costs.realignment_mb(run)
         split = step(fsl.split_run, "reference chunks", 1, memory_mb, image=run.image)
         realign = MCFLIRT("NIFTI", interpolation="spline", save_mats=True)

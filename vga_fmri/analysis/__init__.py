@@ -1,1 +1,0 @@
-"""The method, step by step, as plain functions that the workflows call."""

@@ -1,1 +1,0 @@
-"""Finding inputs; naming and writing outputs."""

@@ -1,0 +1,89 @@
+"""Memory in MB and time in minutes, estimated from headers with room to spare."""
+
+import math
+
+from vga_fmri.domains import Domain, Voxels
+from vga_fmri.images import Grid, Image
+from vga_fmri.inputs.plan import Plan
+from vga_fmri.inputs.runs import Run
+from vga_fmri.registration.motion import CHUNK_BYTES
+from vga_fmri.settings import FSL, LISTED
+
+PROCESS_MB = 400  # Python with the libraries loaded
+_MB = 2**20
+_LARGE_BRAIN_MM3 = 2.2e6
+_BYTES_PER_CELL = 80  # of a table, while it is parsed
+
+
+def anatomy_mb(plan: Plan) -> float:
+    t1w = 20 * plan.t1w.grid.size / _MB if plan.t1w else 0
+    least = 1400 if plan.method.route == FSL else 500
+    return PROCESS_MB + max(t1w, 150 * _size(plan.domain) / _MB, least)
+
+
+def realignment_mb(run: Run) -> float:
+    return PROCESS_MB + 9 * min(CHUNK_BYTES, 6 * _samples(run)) / _MB
+
+
+def counting_mb(plan: Plan, run: Run) -> float:
+    if not isinstance(run.data, Image):
+        return PROCESS_MB + _BYTES_PER_CELL * _samples(run) / _MB
+    grid, copies = run.data.grid, 2 if plan.method.denoising.smooth_fwhm else 1
+    sample_bytes = copies * max(4, run.data.volume_bytes / grid.size)
+    is_unmasked = plan.method.route == LISTED and run.preprocessed and not run.preprocessed.mask
+    n_voxels = grid.size if is_unmasked else _brain_voxels(grid)
+    return PROCESS_MB + n_voxels * (run.n_volumes * sample_bytes + 5000) / _MB
+
+
+def pooling_mb(plan: Plan) -> float:
+    if not plan.runs:
+        return PROCESS_MB
+    size, places = _size(plan.domain), _places(plan.domain)
+    per_run = 12 * size + 200 * places
+    return PROCESS_MB + (150 * size + 1200 * places + len(plan.runs) * per_run) / _MB
+
+
+def participant_mb(plan: Plan) -> float:
+    """The largest step: what the participant needs when the steps run one at a time."""
+    steps = [pooling_mb(plan), *(counting_mb(plan, run) for run in plan.runs)]
+    if any(not run.preprocessed or run.preprocessed.to_template for run in plan.runs):
+        steps.append(anatomy_mb(plan))
+    if plan.realigns:
+        steps += map(realignment_mb, plan.runs)
+    return max(steps)
+
+
+def group_mb(n_participants: int, domain: Domain, n_jobs: int) -> float:
+    per_place = 135 * n_participants + 1000 + 270 * n_jobs
+    return 1.5 * PROCESS_MB + (_places(domain) * per_place + n_participants * _size(domain)) / _MB
+
+
+def participant_minutes(plan: Plan) -> float:
+    """For one slow core."""
+    fixed, per_run, per_1e8 = (45, 15, 12) if plan.method.route == FSL else (10, 2, 3)
+    fineness = max(1, _size(plan.domain) / 1.2e6)
+    samples = sum(map(_samples, plan.runs))
+    return (fixed + per_run * plan.has_images * len(plan.runs)) * fineness + per_1e8 * samples / 1e8
+
+
+def group_minutes(n_participants: int, n_maps: int, domain: Domain, n_permutations: int) -> float:
+    """For one slow core."""
+    work = n_maps * _places(domain) * (n_participants + 20) * (n_permutations + 3000)
+    return 15 + work / 5e10
+
+
+def _brain_voxels(grid: Grid) -> float:
+    return min(grid.size, _LARGE_BRAIN_MM3 / grid.voxel_volume)
+
+
+def _places(domain: Domain) -> float:
+    """How many of the domain's places hold data."""
+    return _brain_voxels(domain.grid) if isinstance(domain, Voxels) else _size(domain)
+
+
+def _size(domain: Domain) -> int:
+    return math.prod(domain.shape)
+
+
+def _samples(run: Run) -> int:
+    return math.prod(run.data.shape) * run.n_volumes

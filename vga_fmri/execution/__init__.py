@@ -1,0 +1,1 @@
+"""Where and how the work runs: processes, Slurm and publishing."""

@@ -1,0 +1,1 @@
+"""The group level as plain functions: cohort, tests, tables."""

@@ -1,0 +1,138 @@
+"""Who may enter the group level, and which tests they allow. Reads OUT_DIR only."""
+
+from collections.abc import Container
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from vga_fmri.domains import Domain, domain_from_json, shared_domain
+from vga_fmri.errors import InputError, require_agreement, spoken
+from vga_fmri.group.design import Design, Member
+from vga_fmri.outputs.names import MapNames
+from vga_fmri.outputs.records import Outputs
+from vga_fmri.settings import Inference, Method, Settings, option_name, options_of, with_options
+from vga_fmri.stages.matching import Pair, contrast_name, contrast_pairs
+from vga_fmri.stages.vocabulary import in_order
+
+Records = dict[str, dict[str, Any]]
+
+
+@dataclass(frozen=True)
+class Cohort:
+    out_dir: Path
+    method: Method
+    inference: Inference
+    graphs: tuple[str, ...]
+    domain: Domain
+    designs: tuple[Design, ...]
+    volumes: dict[str, dict[str, int]]
+    misregistered: dict[str, str]  # and what became of them
+
+
+def gather_cohort(settings: Settings) -> Cohort:
+    records = _finished_records(settings)
+    domains = {name: domain_from_json(r["domain"]) for name, r in records.items() if r["maps"]}
+    if not domains:
+        raise InputError(
+            f"{settings.out_dir}: no participant has enough usable volumes in any stage. See the "
+            "reasons in sub-*/sub-*_segments.tsv; --min-volumes and --min-segment set the minimums."
+        )
+    method, domain = _agreed_method(records, settings), shared_domain(domains)
+    domain.check_inference(settings.inference)
+
+    # Another program's registration is its user's to accept; this tool answers for its own.
+    stay = settings.inference.keep_misregistered or not method.is_raw
+    fate = (
+        "kept in the tests" if stay else "left out of every test (--keep-misregistered overrides)"
+    )
+    misregistered = {name: fate for name, record in records.items() if record["misregistered"]}
+    conditions = in_order(stage for record in records.values() for stage in record["volumes"])
+    tested = [*((stage,) for stage in conditions), *_pairs(settings, method, conditions)]
+    barred = () if stay else misregistered
+    return Cohort(
+        out_dir=settings.out_dir,
+        method=method,
+        inference=settings.inference,
+        graphs=tuple(graph for graph in settings.mapping.graph if graph in method.mapping.graph),
+        domain=domain,
+        designs=tuple(_design(s, records, domains, settings.out_dir, barred) for s in tested),
+        volumes={name: record["volumes"] for name, record in records.items()},
+        misregistered=misregistered,
+    )
+
+
+def _finished_records(settings: Settings) -> Records:
+    out_dir, labels = settings.out_dir, sorted(set(settings.selection.participant_label))
+    owners = [Outputs(out_dir, f"sub-{label}") for label in labels] or Outputs.participants(out_dir)
+    if not owners:
+        raise InputError(
+            f"{out_dir}: no participant's maps are there. Run the participant level first."
+        )
+    unfinished = {owner.owner: why for owner in owners if (why := owner.why_unfinished())}
+    if unfinished:
+        listed = "; ".join(f"{name} ({why.split('. ')[0]})" for name, why in unfinished.items())
+        raise InputError(
+            f"{out_dir}: unfinished participants: {listed}. Run the participant level again, or "
+            "name the others with --participant-label."
+        )
+    return {owner.owner: owner.record() for owner in owners}
+
+
+def _agreed_method(records: Records, settings: Settings) -> Method:
+    """What all the maps were made with. An option that was typed must not say otherwise."""
+    methods = {name: with_options(Method(), record["settings"]) for name, record in records.items()}
+    options = {name: options_of(method) for name, method in methods.items()}
+    method, defaults = next(iter(methods.values())), options_of(Method())
+    for key, stored in options_of(method).items():
+        require_agreement(option_name(key), {name: values[key] for name, values in options.items()})
+        asked = options_of(settings.method)[key]
+        is_met = (
+            asked in (defaults[key], stored)
+            or key == "contrast"
+            or (key == "registration" and not method.is_raw)
+            or (key == "graph" and set(asked) <= set(stored))
+        )
+        if not is_met:
+            raise InputError(
+                f"{settings.out_dir}: the maps were made with {option_name(key)} {spoken(stored)}, "
+                f"not {spoken(asked)}. Run the level 'all' with that setting, or drop the option."
+            )
+    return method
+
+
+def _pairs(settings: Settings, method: Method, conditions: list[str]) -> list[Pair]:
+    matched = contrast_pairs(method.mapping.contrast, conditions)
+    pairs = contrast_pairs(settings.mapping.contrast or method.mapping.contrast, conditions)
+    for pair in pairs:
+        if pair not in matched and pair[::-1] not in matched:
+            wanted = " ".join(":".join(both) for both in [*matched, pair])
+            raise InputError(
+                f"{settings.out_dir}: {contrast_name(pair)} was not length-matched at the "
+                f"participant level. Run the level 'all' with --contrast {wanted}."
+            )
+    return pairs
+
+
+def _design(
+    stages: tuple[str, ...],
+    records: Records,
+    domains: dict[str, Domain],
+    out_dir: Path,
+    barred: Container[str],
+) -> Design:
+    members, absent = [], {}
+    for name, record in records.items():
+        maps = next((m for m in record["maps"] if set(m["stages"]) == set(stages)), None)
+        lacking = [stage for stage in stages if not record["volumes"].get(stage)]
+        minimum = f"fewer than {record['settings']['min_volumes']} usable volumes"
+        if name in barred:
+            absent[name] = "failed registration"
+        elif maps:
+            names = MapNames(name, domains[name], tuple(maps["stages"]))
+            members.append(Member(names, maps["details"], Outputs(out_dir, name).record_path))
+        elif lacking:
+            is_scored = lacking[0] in record["volumes"]
+            absent[name] = f"{minimum} in {lacking[0]}" if is_scored else f"no {lacking[0]}"
+        else:
+            absent[name] = f"{minimum} after length matching"
+    return Design(stages, tuple(members), absent)

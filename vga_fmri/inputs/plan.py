@@ -1,0 +1,105 @@
+"""What will be done for one participant."""
+
+from collections import Counter
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from vga_fmri.domains import Domain, Regions, Voxels
+from vga_fmri.images import Image
+from vga_fmri.inputs.confounds import GLOBAL_SIGNAL, TISSUES
+from vga_fmri.inputs.region_tables import RegionTable
+from vga_fmri.inputs.runs import Run
+from vga_fmri.registration import fsl, template
+from vga_fmri.settings import FSL, Method
+from vga_fmri.stages.matching import contrast_name, contrast_pairs, draw_samples
+from vga_fmri.stages.segments import Segment, apply_minimums
+from vga_fmri.stages.vocabulary import in_order
+
+COMPUTED_SIGNALS = (*TISSUES, GLOBAL_SIGNAL)
+
+
+@dataclass(frozen=True)
+class Plan:
+    """One participant. `segments` covers every scored run; `runs` are those worth processing."""
+
+    subject: str
+    method: Method
+    runs: tuple[Run, ...] = ()
+    segments: tuple[Segment, ...] = ()
+    t1w: Image | None = None
+    notes: tuple[str, ...] = field(default=(), compare=False)
+    problems: tuple[str, ...] = ()
+
+    @property
+    def name(self) -> str:
+        return f"sub-{self.subject}"
+
+    @property
+    def domain(self) -> Domain:
+        """Where the maps will be. A plan without runs has none."""
+        first, resolution = self.runs[0], self.method.mapping.resolution
+        if not first.preprocessed:
+            if self.method.route == FSL:
+                return Voxels(fsl.SPACE, fsl.standard_grid(resolution))
+            return Voxels(template.SPACE, template.mni_grid(resolution))
+        space = first.preprocessed.space
+        if isinstance(first.data, RegionTable):
+            return Regions(space, first.data.regions)
+        is_warped_here = first.preprocessed.to_template
+        return Voxels(space, template.mni_grid(resolution) if is_warped_here else first.data.grid)
+
+    @property
+    def realigns(self) -> bool:
+        return self.method.is_raw and self.method.denoising.enabled
+
+    @property
+    def has_images(self) -> bool:
+        return any(isinstance(run.data, Image) for run in self.runs)
+
+    @property
+    def usable_segments(self) -> list[Segment]:
+        """The segments with the minimums applied, before any censoring."""
+        mapping = self.method.mapping
+        return apply_minimums(self.segments, mapping.min_segment, mapping.min_volumes)
+
+    @property
+    def inputs(self) -> list[Path]:
+        files = [self.t1w.path] if self.t1w else []
+        for run in self.runs:
+            made = run.preprocessed.files if run.preprocessed else ()
+            files += [run.data.path, *run.confounds, *made]
+        return list(dict.fromkeys(files))
+
+
+def reads_confounds(method: Method) -> bool:
+    named = set(method.denoising.confounds) - set(COMPUTED_SIGNALS)
+    return method.denoising.enabled and (not method.is_raw or bool(named))
+
+
+def on_shared_regions(runs: list[Run]) -> list[Run]:
+    """The runs, with any tables among them set to give the same regions in the same order."""
+    tables = [run.data for run in runs if isinstance(run.data, RegionTable)]
+    if not tables:
+        return runs
+    shared = Regions.shared_by({str(table.path): Regions("", table.regions) for table in tables})
+    return [
+        replace(run, data=replace(table, regions=shared.names))
+        for run, table in zip(runs, tables, strict=True)
+    ]
+
+
+def conditions_of(plans: list[Plan]) -> list[str]:
+    return in_order(segment.stage for plan in plans for segment in plan.segments if segment.stage)
+
+
+def possible_tests(plans: list[Plan]) -> dict[str, int]:
+    """How many participants each test has, before censoring."""
+    conditions, mapping = conditions_of(plans), plans[0].method.mapping
+    counts = Counter(
+        contrast_name(stages)
+        for plan in plans
+        if not plan.problems
+        for stages in {sample.stages for sample in draw_samples(plan.usable_segments, mapping)}
+    )
+    pairs = contrast_pairs(mapping.contrast, conditions)
+    return {name: counts[name] for name in [*conditions, *map(contrast_name, pairs)]}

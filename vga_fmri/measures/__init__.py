@@ -1,0 +1,18 @@
+"""What is measured in each voxel or region. A new measure is a file here, and a line below."""
+
+from collections.abc import Sequence
+
+from vga_fmri.measures.ava import Ava
+from vga_fmri.measures.base import Measure
+from vga_fmri.measures.degrees import DegreeCdf
+from vga_fmri.measures.delta_vga import DeltaVga
+from vga_fmri.measures.driving import DrivingDegree
+from vga_fmri.measures.sd import Sd
+
+
+def measures(graphs: Sequence[str]) -> list[Measure]:
+    return [
+        *(kind(graph) for graph in graphs for kind in (DegreeCdf, DeltaVga, DrivingDegree)),
+        Ava(),
+        Sd(),
+    ]

@@ -1,0 +1,84 @@
+"""What a measure is. A *place* is a voxel or a region."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Any, ClassVar
+
+import numpy as np
+
+from vga_fmri.arrays import Array
+from vga_fmri.measures.evidence import Curves, Score, StoredMaps
+from vga_fmri.measures.pieces import Pieces
+
+
+@dataclass(frozen=True)
+class Totals:
+    """A measure's columns for one stage, summed over a participant's runs."""
+
+    stage: str
+    columns: Array  # (places, columns)
+    volumes: Array  # (places,), interpolated as the columns were
+    lengths: tuple[int, ...]  # of the pieces
+
+
+@dataclass(frozen=True)
+class Map:
+    """One file of a participant's. `stage` is None for what both sides of a contrast share."""
+
+    suffix: str
+    values: Array  # (places,) or (places, degrees)
+    description: str
+    stage: str | None = None
+    entities: dict[str, str] = field(default_factory=dict)
+    details: dict[str, Any] = field(default_factory=dict)  # for its sidecar
+
+
+@dataclass(frozen=True)
+class Measure(ABC):
+    """Columns that add up over runs, the maps that follow from their sums, and their tests."""
+
+    # Interpolation shrinks whatever is not linear in the counts: those take the nearest voxel.
+    interpolated: ClassVar[bool] = True
+    in_contrasts: ClassVar[bool] = True
+    sentence: ClassVar[str] = ""  # for the methods paragraph
+
+    @abstractmethod
+    def count(self, pieces: Pieces) -> Array:
+        """One run's columns (places, columns), for its pieces of one stage."""
+
+    @abstractmethod
+    def maps(self, sides: Sequence[Totals]) -> Iterator[Map]:
+        """The maps of one stage, or of the two sides of a contrast."""
+
+    def evidence(self, stored: StoredMaps) -> Iterator[Curves | Score]:
+        """What the group level tests."""
+        return iter(())
+
+
+@dataclass(frozen=True)
+class RunAverage(Measure):
+    """One number per run and place, averaged over the runs by their volumes."""
+
+    suffix: ClassVar[str]
+    description: ClassVar[str]
+
+    @abstractmethod
+    def of_run(self, pieces: Pieces) -> Array:
+        """(places,); NaN where it is undefined."""
+
+    def of_average(self, average: Array) -> Array:
+        return average
+
+    def count(self, pieces: Pieces) -> Array:
+        values = self.of_run(pieces)
+        defined = np.isfinite(values)
+        columns = np.stack([defined, np.where(defined, values, 0)], axis=1, dtype=np.float32)
+        return columns * pieces.n_volumes
+
+    def maps(self, sides: Sequence[Totals]) -> Iterator[Map]:
+        for side in sides:
+            weight, total = side.columns.T
+            with np.errstate(invalid="ignore"):
+                values = self.of_average(total / weight)
+            yield Map(self.suffix, values, self.description, side.stage)

@@ -1,0 +1,64 @@
+"""The stretches of series that measures count, with the work that they share done once."""
+
+from collections.abc import Sequence
+from functools import cached_property
+
+import numpy as np
+
+from vga_fmri.arrays import Array
+from vga_fmri.visibility.graphs import both_degrees, full_counts
+
+
+class Piece:
+    """Consecutive volumes (places, volumes). A stage and its contrasts may share one."""
+
+    def __init__(self, values: Array) -> None:
+        self.values = np.ascontiguousarray(values, np.float64)
+        self._degrees: dict[str, Array] = {}
+
+    def degrees(self, graph: str) -> Array:
+        if graph not in self._degrees:
+            self._degrees[graph] = both_degrees(self.values, graph)
+        return self._degrees[graph]
+
+    @cached_property
+    def centred(self) -> Array:
+        centred: Array = self.values - self.values.mean(axis=1, keepdims=True)
+        return centred
+
+    @cached_property
+    def squares(self) -> Array:
+        return np.asarray(np.vecdot(self.centred, self.centred))
+
+
+class Pieces(tuple[Piece, ...]):
+    """One run's pieces of a stage. A value of 1 in them is `unit` in the maps."""
+
+    unit: float
+    _histograms: dict[str, Array]
+
+    def __new__(cls, pieces: Sequence[Piece], unit: float = 1.0) -> "Pieces":
+        new = super().__new__(cls, pieces)
+        new.unit, new._histograms = unit, {}
+        return new
+
+    @property
+    def n_volumes(self) -> int:
+        return sum(piece.values.shape[1] for piece in self)
+
+    @cached_property
+    def squares(self) -> Array:
+        """The sum of squares around each piece's own mean."""
+        return np.asarray(np.sum([piece.squares for piece in self], axis=0))
+
+    @cached_property
+    def autocorrelation(self) -> Array:
+        """From each volume to the next."""
+        lagged = [np.vecdot(piece.centred[:, 1:], piece.centred[:, :-1]) for piece in self]
+        return np.asarray(np.sum(lagged, axis=0) / np.maximum(self.squares, 1e-300))
+
+    def histograms(self, graph: str) -> Array:
+        """(places, views, degrees from 0)."""
+        if graph not in self._histograms:
+            self._histograms[graph] = full_counts([piece.degrees(graph) for piece in self])
+        return self._histograms[graph]

@@ -1,0 +1,1 @@
+"""What OUT_DIR holds: names, staged files, and the records of finished sets."""

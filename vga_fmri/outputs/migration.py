@@ -1,0 +1,47 @@
+"""Reading the records of every earlier release. Files on disk are never rewritten."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from vga_fmri.errors import InputError
+
+FORMAT_VERSION = 2
+
+Record = dict[str, Any]
+
+
+def migrate(record: Record, path: Path) -> Record:
+    """The record as this release would have written it."""
+    version = record.get("FormatVersion")
+    if not isinstance(version, int) or not 1 <= version <= FORMAT_VERSION:
+        raise InputError(
+            f"{path}: format version {version}, and this release reads up to {FORMAT_VERSION}. "
+            "Upgrade vga-fmri."
+        )
+    for step in _STEPS[version - 1 :]:
+        record = step(record)
+    return record
+
+
+def _from_1(record: Record) -> Record:
+    """There were only voxels, and only the driving degree noted anything of its maps."""
+    if "settings" not in record:  # the group's
+        return record
+    maps = [
+        entry
+        | {
+            "details": {
+                f"graph-{graph}_drivingdegree": {"NullDegree": degree}
+                for graph, degree in entry["null_degree"].items()
+            }
+        }
+        for entry in record["maps"]
+    ]
+    voxels = {"space": record["space"], "grid": record["grid"]}
+    return record | {"domain": voxels if record["grid"] else None, "maps": maps}
+
+
+# An option that a record lacks takes its default. Where the release did something else, its step
+# must say what.
+_STEPS: list[Callable[[Record], Record]] = [_from_1]

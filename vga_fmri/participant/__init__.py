@@ -1,0 +1,1 @@
+"""The participant level as plain functions: screen, count, pool, write."""

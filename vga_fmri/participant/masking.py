@@ -1,0 +1,115 @@
+"""A run's series in memory, and which of its places can be trusted."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from vga_fmri import denoise
+from vga_fmri.arrays import Array, chunks, is_blank, thread_map
+from vga_fmri.images import fortran_indices, unmask
+from vga_fmri.inputs.runs import Recording, Run
+from vga_fmri.participant.screening import RunScreening
+from vga_fmri.registration.motion import Motion
+
+_SAMPLES_PER_CHUNK = 2**18
+_VOLUMES_TO_FIND_BRAIN = 20
+
+
+@dataclass(frozen=True)
+class MaskedRun:
+    """Values as stored, so that ties stay ties. The `rows` of `series` are the `mask`'s places."""
+
+    series: Array
+    rows: Array
+    mask: Array
+    picture: Array  # the mean volume; the SD of centred data, whose mean shows nothing
+    baseline: float  # the typical brightness; 0 if the data are centred
+    masked_out: dict[str, int]
+
+    def mean_series(self, among: Array | slice) -> Array:
+        rows, total = self.rows[among], np.zeros(self.series.shape[1])
+        for part in row_chunks(len(rows), len(total)):
+            total += self.series[rows[part]].sum(axis=0, dtype=np.float64)
+        return total / max(len(rows), 1)
+
+
+def row_chunks(n_rows: int, n_volumes: int) -> list[slice]:
+    return chunks(n_rows, _SAMPLES_PER_CHUNK // n_volumes)
+
+
+def read_run(
+    run: Run, brain: Array | None, screening: RunScreening, motion: Motion | None, n_jobs: int
+) -> MaskedRun:
+    """Read the `brain`, or whatever has values, and judge each place by its kept volumes."""
+    kept = screening.kept
+    brain = _filled(run, kept) if brain is None else brain
+    series, picture = _read(run, brain, screening.present)
+    mean, sd, minimum = _summarise(series, run.data, kept, n_jobs)
+    if motion:
+        mean[~motion.finite[brain]] = np.nan
+    magnitude = denoise.is_magnitude(mean, minimum, sd)
+    faults = denoise.faulty_voxels(mean, sd, minimum, magnitude)
+    if motion:
+        faults["left the field of view"] = ~motion.in_view(np.argwhere(brain), kept)
+    sound, masked_out = np.ones(len(series), bool), {}
+    for fault, faulty in faults.items():  # each place counts under its first fault
+        masked_out[fault] = int((faulty & sound).sum())
+        sound &= ~faulty
+    mask = brain.copy()
+    mask[brain] = sound
+    return MaskedRun(
+        series=series,
+        rows=np.flatnonzero(sound),
+        mask=mask,
+        picture=picture if magnitude else unmask(sd[sound], mask),
+        baseline=float(np.median(mean[sound])) if magnitude and sound.any() else 0.0,
+        masked_out=masked_out,
+    )
+
+
+def _filled(run: Run, kept: Array) -> Array:
+    """Denoised images hold 0 or NaN around the brain, which need not take up memory."""
+    filled, n_seen = np.zeros(np.prod(run.data.shape), bool), 0
+    for stored, block in run.data.stored_blocks():
+        seen = block[kept[run.stored_volumes[stored]]][: _VOLUMES_TO_FIND_BRAIN - n_seen]
+        filled |= ~is_blank(seen.T)
+        if (n_seen := n_seen + len(seen)) == _VOLUMES_TO_FIND_BRAIN:
+            break
+    return filled.reshape(run.data.shape, order="F")
+
+
+def _read(run: Run, mask: Array, present: Array) -> tuple[Array, Array]:
+    """The stored values (places, volumes) within `mask`, 0 where not `present`, and the mean."""
+    data, places, volumes = run.data, fortran_indices(mask), run.stored_volumes
+    series = np.zeros((len(places), run.n_volumes), np.dtype(data.dtype).newbyteorder("="))
+    total = np.zeros(mask.size)
+    for stored, block in data.stored_blocks():
+        times: Array | slice = stored  # a slice is much the faster
+        if not present.all():
+            wanted = present[volumes[stored]]
+            block, times = block[wanted], volumes[stored][wanted]
+        series[:, times] = block.take(places, axis=1).T
+        total += block.sum(axis=0, dtype=np.float32)
+    mean = total / present.sum() * data.slope + data.intercept
+    mean[~np.isfinite(mean)] = 0
+    return series, mean.astype(np.float32).reshape(mask.shape, order="F")
+
+
+def _summarise(series: Array, data: Recording, kept: Array, n_jobs: int) -> Array:
+    """Each place's scaled mean, SD and minimum. The mean is NaN if any sample is not finite."""
+    summary = np.empty((3, len(series)))
+
+    def summarise(part: slice) -> None:
+        stored = series[part] if kept.all() else series[part].compress(kept, axis=1)
+        with np.errstate(invalid="ignore", over="ignore"):
+            ends = data.slope * np.array([stored.min(axis=1), stored.max(axis=1)], np.float64)
+            centre = stored.mean(axis=1, dtype=np.float64)
+            centred = stored - centre[:, None]
+            sd = abs(data.slope) * np.sqrt(np.vecdot(centred, centred) / stored.shape[1])
+        centre[~np.isfinite(series[part]).all(axis=1)] = np.nan
+        sd[ends[0] == ends[1]] = 0
+        mean, minimum = data.slope * centre + data.intercept, ends.min(axis=0) + data.intercept
+        summary[:, part] = mean, sd, minimum
+
+    thread_map(summarise, row_chunks(*series.shape), n_jobs)
+    return summary

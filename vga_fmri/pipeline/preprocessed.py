@@ -1,0 +1,43 @@
+"""The routes for runs that another program has preprocessed."""
+
+from pathlib import Path
+
+from nipype import Workflow
+
+from vga_fmri import costs
+from vga_fmri.inputs.plan import Plan
+from vga_fmri.pipeline.route import run_outputs
+from vga_fmri.pipeline.steps import step
+from vga_fmri.registration import fmriprep
+from vga_fmri.registration.warp import SameGrid
+
+
+def init_preprocessed_wf(plan: Plan, n_jobs: int) -> Workflow:
+    """Read each of fMRIPrep's transforms to the template once, and join it with each run's own."""
+    workflow, resolution = Workflow("route"), plan.method.mapping.resolution
+    readers: dict[Path, Workflow] = {}
+    for index, run in enumerate(plan.runs):
+        made, (run_wf, outputnode) = run.preprocessed, run_outputs(index)
+        assert made
+        if not made.to_template:
+            run_wf.connect(step(SameGrid, "warp"), "warp", outputnode, "warp")
+            workflow.add_nodes([run_wf])
+            continue
+        if made.to_template not in readers:
+            fixed = {"to_template": made.to_template, "resolution": resolution}
+            reader = readers[made.to_template] = Workflow(f"transform{len(readers) + 1}")
+            reader.add_nodes(
+                [step(fmriprep.read_positions, "positions", 1, costs.anatomy_mb(plan), **fixed)]
+            )
+        join = step(
+            fmriprep.run_warp,
+            "warp",
+            to_anatomy=made.to_anatomy,
+            bold=run.image.grid,
+            resolution=resolution,
+        )
+        run_wf.connect(join, "warp", outputnode, "warp")
+        workflow.connect(
+            readers[made.to_template], "read_positions.positions", run_wf, "run_warp.positions"
+        )
+    return workflow

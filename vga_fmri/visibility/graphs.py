@@ -1,0 +1,192 @@
+"""Degrees and their histograms: checks in Python, then the kernels."""
+
+from collections.abc import Callable
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from vga_fmri.arrays import Array, chunks, thread_map
+from vga_fmri.settings import DEGREES, GRAPHS, VIEWS
+from vga_fmri.visibility.extrema import pooled_ava
+from vga_fmri.visibility.kernel import add_counts, fill_degrees
+
+_SAMPLES_PER_CHUNK = 1 << 15  # its doubles and degrees stay in the processor's cache
+_CHUNKS_PER_TASK = 16
+_NOT_FINITE = "x holds NaN or infinity; split the series at its gaps, or drop it"
+
+
+def degrees(x: ArrayLike, graph: str = "vg", view: str = "top") -> Array:
+    """Degree of every node.
+
+    Parameters
+    ----------
+    x : array_like, shape (..., n)
+        Finite real numbers; time is the last axis.
+    graph : {"vg", "hvg"}
+        Natural or horizontal visibility. A tied or collinear sample blocks the view.
+    view : {"top", "bottom"}
+        The bottom graph is the top graph of ``-x``.
+
+    Returns
+    -------
+    ndarray of int32, shape (..., n)
+    """
+    if view not in VIEWS:
+        raise ValueError(f"view must be 'top' or 'bottom', not {view!r}")
+    series = _series(x)
+    both = both_degrees(series.reshape(-1, series.shape[-1]), graph)
+    return both[:, VIEWS.index(view)].reshape(series.shape)
+
+
+def degree_counts(x: ArrayLike, graph: str = "vg", max_degree: int = 9, n_jobs: int = 1) -> Array:
+    """Degree histograms of the top and the bottom graph.
+
+    Parameters
+    ----------
+    x, graph
+        As for `degrees`.
+    max_degree : int
+        The highest degree with a bin of its own.
+    n_jobs : int
+        Threads, as in joblib: -1 takes every core.
+
+    Returns
+    -------
+    ndarray of int64, shape (..., 2, max_degree + 2)
+        [top, bottom] × [0 … max_degree, more].
+    """
+    if not isinstance(max_degree, int | np.integer) or max_degree < 0:
+        raise ValueError(f"max_degree must be a whole number from 0, not {max_degree!r}")
+
+    def count(rows: Array, counts: Array) -> None:
+        add_counts(both_degrees(rows, graph), counts)
+
+    return _per_series(count, x, (2, max_degree + 2), np.int64, n_jobs)
+
+
+def degree_cdf(x: ArrayLike, graph: str = "vg") -> Array:
+    """Share of all nodes whose degree is at most k, for k = 2 … 9.
+
+    Returns
+    -------
+    ndarray of float64, shape (..., 2, 8)
+        [top, bottom] × k. The last value is below 1 where some degrees exceed 9.
+    """
+    counts = degree_counts(x, graph, DEGREES[-1])
+    cdf: Array = cumulative_counts(counts) / counts.sum(axis=-1, keepdims=True)
+    return cdf
+
+
+def delta_vga(x: ArrayLike, graph: str = "vg") -> Array:
+    """ΔVGA: the sum of ``|P_top(k) − P_bottom(k)|`` over every degree k.
+
+    Returns
+    -------
+    ndarray of float64, shape (...)
+    """
+
+    def distance(rows: Array, result: Array) -> None:
+        counts = full_counts([both_degrees(rows, graph)])
+        result[:] = histogram_distance(top_minus_bottom(counts), rows.shape[1])
+
+    return _per_series(distance, x, (), np.float64)
+
+
+def ava(x: ArrayLike) -> Array:
+    """Amplitude variance asymmetry: ``log(var(peaks) / var(pits))``.
+
+    A peak is strictly above both neighbours, a pit strictly below. Variances are sample variances.
+
+    Returns
+    -------
+    ndarray of float64, shape (...)
+        NaN where the peaks or the pits are fewer than two, or all equal.
+    """
+
+    def ratio(rows: Array, result: Array) -> None:
+        if not np.isfinite(rows).all():
+            raise ValueError(_NOT_FINITE)
+        result[:] = pooled_ava([_doubles(rows)])
+
+    return _per_series(ratio, x, (), np.float64)
+
+
+def both_degrees(rows: Array, graph: str) -> Array:
+    """Top and bottom degrees (rows, 2, n) of `rows` (rows, n)."""
+    if graph not in GRAPHS:
+        raise ValueError(f"graph must be 'vg' or 'hvg', not {graph!r}")
+    both = np.empty((len(rows), 2, rows.shape[1]), np.int32)
+    if not fill_degrees(_doubles(rows), graph == "vg", both):
+        raise ValueError(_NOT_FINITE)
+    return both
+
+
+def full_counts(segments: list[Array]) -> Array:
+    """The summed histograms of several `both_degrees`, with a bin for every degree."""
+    highest = max(DEGREES[-1] + 1, *(int(segment.max()) for segment in segments))
+    counts = np.zeros((len(segments[0]), 2, highest + 1), np.int64)
+    for segment in segments:
+        add_counts(segment, counts)
+    return counts
+
+
+def top_minus_bottom(views: Array) -> Array:
+    """The difference over the second axis, which holds the two views."""
+    difference: Array = views[:, 0] - views[:, 1]
+    return difference
+
+
+def histogram_distance(gaps: Array, n_nodes: Array | int) -> Array:
+    """ΔVGA, from the top minus the bottom histogram (rows, degrees), dense or sparse."""
+    distance: Array = abs(gaps).sum(axis=1) / n_nodes
+    return distance
+
+
+def cumulative_counts(counts: Array) -> Array:
+    """Nodes of degree ≤ 2 … 9, from histograms that start at degree 0."""
+    return counts[..., : DEGREES.stop].cumsum(axis=-1)[..., DEGREES.start :]
+
+
+def _series(x: ArrayLike) -> Array:
+    if isinstance(x, np.ma.MaskedArray) and np.ma.getmaskarray(x).any():
+        raise ValueError("x has masked samples; split the series at its gaps, or drop it")
+    series = np.asarray(x)
+    if series.dtype.kind not in "biuf":
+        raise ValueError(f"x must hold real numbers, not {series.dtype}")
+    if series.ndim == 0 or series.shape[-1] == 0:
+        raise ValueError(
+            f"x needs at least one sample on its last axis; its shape is {series.shape}"
+        )
+    return series
+
+
+def _doubles(rows: Array) -> Array:
+    if rows.dtype.kind != "f" and rows.itemsize == 8:
+        # Doubles cannot hold a large offset and small steps together.
+        rows = rows.astype(np.uint64) - rows.min(axis=1, keepdims=True).astype(np.uint64)
+    return np.ascontiguousarray(rows, np.float64)
+
+
+def _per_series(
+    fill: Callable[[Array, Array], None],
+    x: ArrayLike,
+    shape: tuple[int, ...],
+    dtype: type,
+    n_jobs: int = 1,
+) -> Array:
+    """Call `fill(rows, their zeroed results)` on chunks of the series in `x`."""
+    series = _series(x)
+    # Merging the axes in the array's own order spares a copy of an image as nibabel gives it.
+    rows = series.reshape(-1, series.shape[-1], order="A")
+    results: Array = np.zeros((len(rows), *shape), dtype)
+    parts = chunks(len(rows), _SAMPLES_PER_CHUNK // rows.shape[1])
+
+    def work(task: slice) -> None:
+        for part in parts[task]:
+            fill(rows[part], results[part])
+
+    thread_map(work, chunks(len(parts), _CHUNKS_PER_TASK), n_jobs)
+    merged: Array = results.reshape(
+        series.shape[:-1] + shape, order="F" if np.isfortran(series) else "C"
+    )
+    return merged[()]
