@@ -5,6 +5,7 @@ import json
 import numpy as np
 import pytest
 from oracle import ts2vg_cdf, ts2vg_degrees
+from scipy import stats
 from studies import GRID, anatomy, events, load, run, standard_run, table
 
 VOXEL, EDGE = (8, 10, 9), (8, 10, 12)
@@ -75,6 +76,17 @@ def test_ava_pools_within_segments(two_runs):
 
     expected = np.log(variance(1) / variance(-1))
     assert load(out, "*Asym_stage-W_ava.nii.gz")[VOXEL] == pytest.approx(expected, abs=1e-6)
+
+
+def test_skewness_is_scipys_in_each_run(two_runs):
+    out, pieces = two_runs
+    expected = {
+        "W": stats.skew(np.concatenate([x - x.mean() for x in pieces["W"]])),
+        "N2": np.average([stats.skew(x * 1.0) for x in pieces["N2"]], weights=[70, 120]),
+    }
+    for stage, skewness in expected.items():
+        found = load(out, f"*Asym_stage-{stage}_skewness.nii.gz")[VOXEL]
+        assert found == pytest.approx(skewness, abs=1e-6)
 
 
 def test_a_voxel_needs_every_contributing_run(two_runs):

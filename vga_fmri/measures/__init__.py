@@ -8,6 +8,7 @@ from vga_fmri.measures.degrees import DegreeCdf
 from vga_fmri.measures.delta_vga import DeltaVga
 from vga_fmri.measures.driving import DrivingDegree
 from vga_fmri.measures.sd import Sd
+from vga_fmri.measures.skewness import Skewness
 
 
 def measures(graphs: Sequence[str]) -> list[Measure]:
@@ -15,4 +16,5 @@ def measures(graphs: Sequence[str]) -> list[Measure]:
         *(kind(graph) for graph in graphs for kind in (DegreeCdf, DeltaVga, DrivingDegree)),
         Ava(),
         Sd(),
+        Skewness(),
     ]
