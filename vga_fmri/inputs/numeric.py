@@ -11,6 +11,7 @@ from vga_fmri.errors import InputError
 from vga_fmri.tables import MISSING, read_lines, split_lines, to_number
 
 _MOST_TITLE_LINES = 20
+_MISSING = MISSING - {"-", "."}  # a row of those gives units, and is no volume
 
 
 @dataclass(frozen=True)
@@ -50,7 +51,7 @@ def read_numeric(path: Path) -> NumericTable:
         io.StringIO(text if delimiter == "," else text.replace(",", ".")),
         sep=r"\s+" if delimiter == " " else delimiter,
         header=None,
-        na_values=[spelling for word in MISSING for spelling in (word, word.upper())],
+        na_values=[spelling for word in _MISSING for spelling in (word, word.upper())],
         skipinitialspace=True,
         skip_blank_lines=False,
         low_memory=False,
@@ -67,7 +68,7 @@ def read_numeric(path: Path) -> NumericTable:
 
 
 def _is_text(cell: str) -> bool:
-    return to_number(cell) is None and cell.strip().lower() not in (*MISSING, "true", "false")
+    return to_number(cell) is None and cell.lower() not in (*_MISSING, "true", "false")
 
 
 def _find_header(
@@ -78,13 +79,14 @@ def _find_header(
     last = split_lines(path, lines[-1:], delimiter)[0].cells if lines else []
 
     def is_data(cells: list[str]) -> bool:
-        pairs = zip(cells, last, strict=False)
-        return any(cells) and not any(_is_text(own) > _is_text(usual) for own, usual in pairs)
+        numeric = [own for own, usual in zip(cells, last, strict=False) if not _is_text(usual)]
+        filled = list(filter(None, numeric))
+        return 2 * sum(map(_is_text, filled)) < len(filled)
 
     start = next((index for index, cells in enumerate(top) if is_data(cells)), None)
-    if start is None or all(map(_is_text, filter(None, last))):
+    if start is None:
         raise InputError(f"{path}: no rows of numbers are found. Give a row for each volume.")
-    names = max(reversed(top[:start]), key=lambda cells: sum(map(bool, cells)), default=[])
+    names = next(filter(None, reversed(top[:start])), [])
     if not names and _are_labels(top[start]) and not all(cell.isdigit() for cell in last):
         names, start = top[start], start + 1
     # pandas leaves the cells of a missing row empty, and such a row may be the first.
@@ -95,7 +97,7 @@ def _find_header(
 
 def _are_labels(cells: list[str]) -> bool:
     """Whether a row is rising whole numbers, as when an atlas's labels head the columns."""
-    filled = list(filter(None, cells))
+    filled = [cell for cell in cells[_is_text(cells[0]) :] if cell]
     labels = [int(cell) for cell in filled if cell.isdigit()]
     return len(labels) == len(filled) > 1 and labels == sorted(set(labels))
 
