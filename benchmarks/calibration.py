@@ -8,6 +8,7 @@ everything goes through the package's own segments, matching and counting.
 
 import argparse
 from collections import defaultdict
+from itertools import product
 
 import numpy as np
 from joblib import Parallel, delayed
@@ -15,16 +16,21 @@ from scipy import ndimage, stats
 
 from vga_fmri.demo.study import red_noise
 from vga_fmri.measures.ava import Ava
-from vga_fmri.measures.degrees import DegreeCdf
+from vga_fmri.measures.degrees import HVG_SHAPE, DegreeCdf
 from vga_fmri.participant.counting import count_samples
-from vga_fmri.settings import FAMILY_P, GRAPHS, Mapping
+from vga_fmri.settings import FAMILY_P, GRAPHS, Denoising, Method
 from vga_fmri.stages.matching import draw_samples
 from vga_fmri.stages.segments import apply_minimums, cut
 from vga_fmri.stats import cluster_test, paper_cluster_test, signed_cluster_test
+from vga_fmri.stats.study import study_wide_p
+from vga_fmri.visibility.extrema import log_variance_ratio
 
 PARTICIPANTS = 16
 DRAWS = 500
+GRID = 8, 8, 8
+DEFAULT, PLAIN = Method(), Method(denoising=Denoising(cuts="plain"))
 SMOOTH_VOXELS = 1.0
+UNMATCHED, TOGETHER = "the same without matching (not a default)", "a false cluster"
 # Per stage: the range of the number of segments, and of their lengths.
 SIMILAR = {"W": ((2, 4), (70, 140)), "N2": ((2, 4), (70, 140))}
 UNLIKE = {"W": ((5, 9), (25, 36)), "N2": ((1, 3), (200, 400))}
@@ -45,16 +51,18 @@ def asymmetric(random, shape, strength):
     return series
 
 
-def participant(random, grid, nights, strength):
+def participant(random, grid, nights, strength, method=DEFAULT):
     """By stage, or by (pair, stage) if matched: the CDFs of each graph, and AVA."""
     stages = []
     for stage, (n_segments, lengths) in nights.items():
         for length in random.integers(*lengths, random.integers(*n_segments)):
             stages += [stage] * length + ["(unscored)"]
-    segments = apply_minimums(cut("run", stages), Mapping.min_segment, Mapping.min_volumes)
-    samples = draw_samples(segments, Mapping())
+    segments = apply_minimums(cut("run", stages), method)
+    samples = draw_samples(segments, method, {"run": 2.0})
     series = asymmetric(random, (*grid, len(stages)), strength).reshape(-1, len(stages))
-    counted = count_samples(series, samples, [*map(DegreeCdf, GRAPHS), Ava()])
+    counted = count_samples(
+        series, samples, [*map(DegreeCdf, GRAPHS), Ava()], method.denoising.guards_cuts
+    )
     return {
         (sample.pair, sample.stage) if sample.pair else sample.stage: as_maps(
             columns, sample.n_volumes
@@ -66,30 +74,37 @@ def participant(random, grid, nights, strength):
 def as_maps(columns, n_volumes):
     """One run's CDFs (2, 8, voxels) by graph, and its AVA."""
     cdfs = {g: columns[DegreeCdf(g)].T.reshape(2, 8, -1) / n_volumes for g in GRAPHS}
-    return cdfs | {"ava": columns[Ava()][:, 1] / n_volumes}
+    return cdfs | {"ava": log_variance_ratio(columns[Ava()].reshape(-1, 2, 2))}
 
 
-def detections(levels, mask, seed, draws=DRAWS, paper=True, target=None):
-    """Whether each test finds a cluster (in `target`). `levels` holds one or two sets of maps."""
+def cluster_tests(levels, mask, seed, draws=DRAWS, paper=True):
+    """Each test's clusters. `levels` holds one or two sets of maps."""
     results = {}
     for graph in GRAPHS:
         cdfs = np.array([[maps[graph] for maps in level] for level in levels]).swapaxes(0, 1)
         y = cdfs[:, 0] if len(levels) == 1 else cdfs[:, :, 0] - cdfs[:, :, 1]
         name, how = graph.upper(), (mask, 0.001, draws, seed)
         results[f"{name} F"] = cluster_test(y, *how)
-        results[f"{name} t"] = signed_cluster_test((y[:, 0] - y[:, 1]).mean(axis=1), *how)
+        aovh = y[:, 0] - y[:, 1]
+        signed = aovh.mean(axis=1) if graph == "vg" else HVG_SHAPE @ aovh
+        results[f"{name} t"] = signed_cluster_test(signed, *how)
         if paper:
             results[f"{name} paper"] = paper_cluster_test(y, *how)
     ava = np.array([[maps["ava"] for maps in level] for level in levels])
     results["AVA t"] = signed_cluster_test(ava[0] - ava[1:].sum(axis=0), mask, 0.001, draws, seed)
-    found = {}
-    for name, clusters in results.items():
-        surviving = np.isin(clusters.labels, np.flatnonzero(clusters.p_fwe <= FAMILY_P) + 1)
-        found[name] = bool(surviving[mask if target is None else target].any())
-    return found
+    return results
 
 
-def null_study(seed, grid=(12, 12, 12), draws=DRAWS, paper=True):
+def detections(tests, target=...):
+    """Whether each test finds a cluster, in `target` if there is one."""
+    surviving = {
+        name: np.isin(clusters.labels, np.flatnonzero(clusters.p_fwe <= FAMILY_P) + 1)
+        for name, clusters in tests.items()
+    }
+    return {name: bool(found[target].any()) for name, found in surviving.items()}
+
+
+def null_study(seed, grid=GRID, draws=DRAWS, paper=True):
     random, mask = np.random.default_rng(seed), np.ones(grid, bool)
     symmetric = [participant(random, grid, SIMILAR, 0) for _ in range(PARTICIPANTS)]
     skewed = [participant(random, grid, UNLIKE, 2.0) for _ in range(PARTICIPANTS)]
@@ -98,25 +113,30 @@ def null_study(seed, grid=(12, 12, 12), draws=DRAWS, paper=True):
         "within a condition": (symmetric, ["W"]),
         "between conditions": (symmetric, matched),
         "between, equally asymmetric, unlike lengths": (skewed, matched),
-        "the same without matching (not a default)": (skewed, ["W", "N2"]),
+        UNMATCHED: (skewed, ["W", "N2"]),
     }
-    return {
-        case: detections([[p[key] for p in people] for key in keys], mask, seed, draws, paper)
+    tests = {
+        case: cluster_tests([[p[key] for p in people] for key in keys], mask, seed, draws, paper)
         for case, (people, keys) in cases.items()
     }
-
-
-def power_study(seed, strength, grid=(12, 12, 12)):
-    random, target = np.random.default_rng([seed, 1]), np.zeros(grid, bool)
-    target[3:8, 3:8, 3:8] = True
-    nights = {"W": SIMILAR["W"]}
-    people = [
-        participant(random, grid, nights, strength * target[..., None]) for _ in range(PARTICIPANTS)
+    maps = [
+        c for case in list(cases)[:-1] for name, c in tests[case].items() if "paper" not in name
     ]
-    found = detections(
-        [[p["W"] for p in people]], np.ones(grid, bool), seed, paper=False, target=target
-    )
-    return {f"{strength:g}": found}
+    corrected = study_wide_p([c.sizes for c in maps], [c.null for c in maps])
+    together = {
+        "p_fwe": any((c.p_fwe <= FAMILY_P).any() for c in maps),
+        "p_study": any((p <= FAMILY_P).any() for p in corrected),
+    }
+    return {case: detections(found) for case, found in tests.items()} | {TOGETHER: together}
+
+
+def power_study(seed, strength, method=DEFAULT, grid=GRID):
+    random, target = np.random.default_rng([seed, 1]), np.zeros(grid, bool)
+    target[2:7, 2:7, 2:7] = True
+    nights, strengths = {"W": SIMILAR["W"]}, strength * target[..., None]
+    people = [participant(random, grid, nights, strengths, method) for _ in range(PARTICIPANTS)]
+    tests = cluster_tests([[p["W"] for p in people]], np.ones(grid, bool), seed, paper=False)
+    return {f"{strength:g}, {method.denoising.cuts}": detections(tests, target)}
 
 
 def rates(studies):
@@ -135,6 +155,11 @@ def print_rates(corner, table):
         print(f"| {case} | " + " | ".join(f"{row[test]:.3f}" for test in tests) + " |", flush=True)
 
 
+def print_interval(n_studies):
+    low, high = np.array(stats.binom.interval(0.95, n_studies, FAMILY_P)) / n_studies
+    print(f"\n95 % binomial interval around {FAMILY_P} for {n_studies}: {low:.3f} to {high:.3f}")
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--studies", type=int, default=500)
@@ -143,14 +168,11 @@ def main():
     options = parser.parse_args()
     parallel = Parallel(options.nprocs)
     errors = rates(parallel(delayed(null_study)(seed) for seed in range(options.studies)))
+    print_rates("any of the 15 valid maps", {TOGETHER: errors.pop(TOGETHER)})
     print_rates("null", errors)
-    low, high = np.array(stats.binom.interval(0.95, options.studies, FAMILY_P)) / options.studies
-    print(
-        f"\n95 % binomial interval around {FAMILY_P} for {options.studies} studies: {low:.3f} to "
-        f"{high:.3f}"
-    )
-    strengths, seeds = (0.25, 0.5, 0.75, 1, 1.5, 2, 3), range(options.power_studies)
-    power = rates(parallel(delayed(power_study)(seed, s) for s in strengths for seed in seeds))
+    print_interval(options.studies)
+    settings = product((0.35, 0.5, 0.75, 1), (PLAIN, DEFAULT), range(options.power_studies))
+    power = rates(parallel(delayed(power_study)(seed, s, method) for s, method, seed in settings))
     print_rates("events' SD over the noise's", power)
 
 

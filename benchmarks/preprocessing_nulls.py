@@ -16,7 +16,14 @@ from joblib import Parallel, delayed
 from scipy import ndimage
 from scipy.spatial.transform import Rotation
 
-from benchmarks.calibration import as_maps, asymmetric, detections, print_rates, rates
+from benchmarks.calibration import (
+    as_maps,
+    asymmetric,
+    cluster_tests,
+    detections,
+    print_rates,
+    rates,
+)
 from vga_fmri.demo.head import Head
 from vga_fmri.demo.study import red_noise
 from vga_fmri.images import Grid, open_image, write_image
@@ -147,7 +154,7 @@ def simulate(name, seed, anatomy):
 
 def study(name, seed, anatomy):
     return {
-        f"{name}, --denoise {denoise}": detections(levels, mask, seed, paper=False)
+        f"{name}, --denoise {denoise}": detections(cluster_tests(levels, mask, seed, paper=False))
         for denoise, (levels, mask) in simulate(name, seed, anatomy).items()
     }
 

@@ -3,17 +3,38 @@
 import numpy as np
 import pytest
 from scipy import stats
+from shared import DATA, needs_data
 
-from benchmarks import calibration, preprocessing_nulls
+from benchmarks import calibration, preprocessing_nulls, real_calibration, real_sleep
 
 
 def test_family_wise_error():
-    studies = (calibration.null_study(seed, (6, 6, 6), 200, paper=False) for seed in range(40))
+    n = 24
+    studies = (calibration.null_study(seed, (6, 6, 6), 200, paper=False) for seed in range(n))
     rates = calibration.rates(studies)
-    unmatched = rates.pop("the same without matching (not a default)")
-    assert unmatched["VG F"] > 0.8  # so this simulation can show a false effect
-    every = [rate for tests in rates.values() for rate in tests.values()]
-    assert max(every) <= 0.15 and sum(every) / len(every) <= 0.06
+    assert rates.pop(calibration.UNMATCHED)["VG F"] > 0.8  # so it can show a false effect
+    assert rates.pop(calibration.TOGETHER)["p_study"] <= stats.binom.ppf(0.99, n, 0.05) / n
+    assert np.mean([rate for tests in rates.values() for rate in tests.values()]) <= 0.05
+
+
+@needs_data
+def test_margins_and_shorter_segments_keep_no_less_of_the_real_study():
+    participants = real_sleep.load(DATA / "ds003768-regions", region_step=202)
+    now, before = (
+        real_calibration.kept(participants, m) for m in (calibration.DEFAULT, calibration.PLAIN)
+    )
+    assert all(np.greater_equal(now[stage], before[stage]).all() for stage in before)
+    assert before["N2"][1] == 15
+
+
+@needs_data
+def test_waves_at_real_movements_make_no_finding_in_real_noise():
+    participants = real_sleep.load(DATA / "ds003768-regions", region_step=20)
+    name, rates = "waves within the margins", {}
+    for rule in real_calibration.RULES:
+        rates |= calibration.rates(real_calibration.null_setting(participants, name, rule, 3, 8))
+    default, plain = (found["study-wide"] for found in rates.values())
+    assert default <= 2 / 8 and plain >= 6 / 8
 
 
 def test_a_strong_effect_is_found_by_every_measure():

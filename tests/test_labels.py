@@ -188,7 +188,7 @@ def test_run_numbers_survive_a_spreadsheet(tmp_path):
 
 def test_check_prints_volumes_and_writes_segments(tmp_path, capsys):
     stub_run(tmp_path / "bids", "sub-01_task-game")
-    read(tmp_path / "bids", events((0, 40, "N2"), (40, 60, "W"), (100, 200, "N2")), name=EVENTS)
+    read(tmp_path / "bids", events((0, 10, "N2"), (10, 90, "W"), (100, 200, "N2")), name=EVENTS)
     assert run(tmp_path / "bids", tmp_path / "out", "check") == 0
     printed = capsys.readouterr()
     assert "sub-01 0 100 0 0" in " ".join(printed.out.split())
@@ -196,8 +196,8 @@ def test_check_prints_volumes_and_writes_segments(tmp_path, capsys):
     bold = "sub-01/func/sub-01_task-sleep_bold.nii.gz"
     assert (tmp_path / "out/sub-01/sub-01_segments.tsv").read_text().splitlines() == [
         "bold\tstage\tfirst_volume\tn_volumes\tused\treason",
-        f"{bold}\tN2\t0\t20\tfalse\tshorter than 25 volumes",
-        f"{bold}\tW\t20\t30\tfalse\tfewer than 100 volumes in this stage",
+        f"{bold}\tN2\t0\t5\tfalse\tshorter than 8 volumes",
+        f"{bold}\tW\t5\t45\tfalse\tfewer than 100 volumes in this stage",
         f"{bold}\tN2\t50\t100\ttrue\tn/a",
     ]
     assert (

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from vga_fmri.settings import Mapping
+from vga_fmri.settings import Mapping, Method
 from vga_fmri.stages.matching import contrast_pairs, draw_samples, match_lengths
 from vga_fmri.stages.segments import Segment, apply_minimums, cut
 
@@ -24,7 +24,8 @@ def test_longest_pairs_with_longest_and_remainders_return():
 def test_matched_pieces_are_equal_disjoint_and_within_their_stage(seed):
     random = np.random.default_rng(seed)
     stages = np.repeat(random.choice(["W", "N2", "(unscored)"], 30), random.integers(1, 120, 30))
-    samples = draw_samples(apply_minimums(cut("run", stages), 25, 1), Mapping(min_volumes=1))
+    method = Method(mapping=Mapping(min_segment=25, min_volumes=1))
+    samples = draw_samples(apply_minimums(cut("run", stages), method), method, {"run": 2})
     wake, sleep = (sample for sample in samples if sample.pair)
     assert [p.n_volumes for p in wake.pieces] == [p.n_volumes for p in sleep.pieces]
     for sample in samples:
@@ -35,7 +36,9 @@ def test_matched_pieces_are_equal_disjoint_and_within_their_stage(seed):
 
 
 def test_the_minimum_applies_after_matching_too():
-    samples = draw_samples(segments("W", 45, 45, 45) + segments("N2", 26, 26, 26, 26), Mapping())
+    both = segments("W", 45, 45, 45) + segments("N2", 26, 26, 26, 26)
+    method = Method(mapping=Mapping(min_segment=25))
+    samples = draw_samples(both, method, {segment.bold: 2 for segment in both})
     assert [(sample.stage, sample.pair) for sample in samples] == [("W", None), ("N2", None)]
 
 

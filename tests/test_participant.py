@@ -8,6 +8,8 @@ from oracle import ts2vg_cdf, ts2vg_degrees
 from scipy import stats
 from studies import GRID, anatomy, events, load, run, standard_run, table
 
+from vga_fmri.demo.study import spiky_noise
+
 VOXEL, EDGE = (8, 10, 9), (8, 10, 12)
 NAN, FLAT, FAINT = (6, 8, 8), (7, 8, 8), (8, 8, 8)
 
@@ -48,7 +50,11 @@ def test_counts_are_summed_over_segments_and_runs(two_runs, graph):
         )
         gap = np.bincount(top, minlength=99) - np.bincount(bottom, minlength=99)
         distance = load(out, f"*_stage-{stage}_graph-{graph}_deltavga.nii.gz")[VOXEL]
-        assert distance == pytest.approx(np.abs(gap).sum() / len(top))
+        # Each run's half: the middle 60 of W's 70 + 50, and in N2, 35 of 70 and 60 of 120.
+        signs = -np.ones(len(top))
+        signs[np.r_[5:65] if stage == "W" else np.r_[17:52, 100:160]] = 1
+        chance = np.bincount(top, signs, 99) - np.bincount(bottom, signs, 99)
+        assert distance == pytest.approx((np.abs(gap).sum() - np.abs(chance).sum()) / len(top))
         degree = load(out, f"*_stage-{stage}_graph-{graph}_drivingdegree.nii.gz")[VOXEL]
         assert degree == 2 + np.abs([gap[:3].sum(), *gap[3:10]]).argmax()
 
@@ -134,12 +140,26 @@ def test_confounds_censor_and_regress(tmp_path):
     segments = table(tmp_path / "out", "*segments.tsv").fillna("")
     assert segments[["n_volumes", "reason"]].to_numpy().tolist() == [
         [1, "non-steady state"],
-        [99, ""],
+        [97, ""],
+        [2, "near a movement"],
         [1, "motion"],
-        [9, "shorter than 25 volumes"],
+        [9, "near a movement"],
         [1, "motion"],
-        [189, ""],
+        [8, "near a movement"],
+        [181, ""],
     ]
+
+
+@pytest.mark.parametrize("n_volumes", [110, 1000])
+def test_delta_vga_of_noise_is_0_whatever_its_amount(tmp_path, n_volumes):
+    values = noisy_head(7, n_volumes)
+    values[VOXEL] = 500 + 9 * spiky_noise(np.random.default_rng(0), (n_volumes,))
+    standard_run(tmp_path / "bids", "sub-01_task-sleep", values, events((0, 2 * n_volumes, "W")))
+    assert run(tmp_path / "bids", tmp_path / "out", "participant") == 0
+    for graph in ("vg", "hvg"):
+        excess = load(tmp_path / "out", f"*graph-{graph}_deltavga.nii.gz")
+        assert abs(excess[anatomy() > 400].mean()) < 0.01
+        assert n_volumes < 1000 or excess[VOXEL] > 0.15
 
 
 def test_smoothing_makes_neighbours_alike(tmp_path):

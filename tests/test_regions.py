@@ -13,7 +13,7 @@ from shared import DATA, needs_data
 from studies import REPOSITORY, run, table
 
 import vga_fmri as vga
-from vga_fmri.settings import Mapping
+from vga_fmri.settings import MIN_SEGMENT_GUARDED
 from vga_fmri.stats import interaction_anova
 
 N = 8
@@ -91,6 +91,47 @@ def test_family_wise_p_equals_that_of_every_flip_recomputed(study, graph):
     )
 
 
+def test_study_wide_p_lies_between_the_ties_of_the_smallest_p_of_all_maps(study):
+    """Every map under every flip of the participants, from their stored maps."""
+    out, flips = study[0] / "out", np.array(list(itertools.product([1, -1], repeat=N))).T
+
+    def stored(name):
+        paths = sorted(out.glob(f"sub-*/func/*table_{name}.tsv"))
+        return np.array(
+            [pd.read_csv(path, sep="\t", index_col=0).reindex(NAMES[:-1]) for path in paths]
+        )
+
+    differences = []
+    for graph in ("vg", "hvg"):
+        pairs = [
+            [f"stage-{s}_graph-{graph}_view-{v}_cdf" for v in ("top", "bottom")] for s in STAGES
+        ]
+        pairs.append([f"contrast-WvsN2_graph-{graph}_stage-{s}_aovh" for s in STAGES])
+        for aovh in (stored(first) - stored(second) for first, second in pairs):
+            differences += [aovh, aovh.mean(axis=-1, keepdims=True)]
+            if graph == "hvg":
+                differences.append((aovh[..., 3:].mean(-1) - aovh[..., 1:3].mean(-1))[..., None])
+    differences += [stored(f"stage-{stage}_ava") for stage in STAGES]
+    differences.append(np.subtract(*(stored(f"contrast-WvsN2_stage-{s}_ava") for s in STAGES)))
+    rarest = np.ones(2**N)
+    for values in differences:
+        least = np.ones(2**N)
+        for region in values.swapaxes(0, 1):
+            has = np.isfinite(region[:, 0])
+            flipped = region[has, :, None] * flips[has, None]
+            if flipped.shape[1] == 1:
+                p = stats.ttest_1samp(flipped[:, 0], 0).pvalue
+            else:
+                p = interaction_anova(np.stack([flipped, 0 * flipped], axis=1)).p
+            least = np.minimum(least, p)
+        rarest = np.minimum(rarest, (least <= 1.000001 * least[:, None]).mean(axis=1))
+    results = study[3]
+    at_most = (rarest <= results[["p_fwe"]].to_numpy() + 1e-5).mean(axis=1)
+    at_least = (rarest < results[["p_fwe"]].to_numpy() - 1e-5).mean(axis=1)
+    assert results["p_study"].between(at_least - 1e-5, at_most + 1e-5).all()
+    assert results["p_study"].min() < at_most.min() / 2  # a clear finding wins its ties
+
+
 def test_what_was_planted_is_found_on_its_side(study):
     found = study[3].query("p <= 0.01")
     sides = {
@@ -154,7 +195,7 @@ def test_the_real_study_equals_a_plain_computation(tmp_path):
         for subject, stored in runs:
             edges = np.flatnonzero(np.diff(stored["stage_labels"] == label, prepend=0, append=0))
             for start, stop in edges.reshape(-1, 2):
-                if stop - start >= Mapping.min_segment:
+                if stop - start >= MIN_SEGMENT_GUARDED:
                     found = vga.degree_counts(stored["timeseries"][:, start:stop], graph)
                     counts[subject] = counts.get(subject, 0) + found
         enough = np.array([c for c in counts.values() if c[0, 0].sum() >= 100])

@@ -24,6 +24,7 @@ def test_the_group_level_gives_the_same_maps_and_tables(stored):
     (out / "index.html").unlink()
     assert run(out.parent / "gone", out, "group") == 0
     images, tables = sorted(then.glob("*.nii.gz")), sorted(then.glob("*.tsv"))
+    assert "as in version 0.1" in (out / "index.html").read_text()
     assert len(images) > 60 and any(nib.load(path).get_fdata().any() for path in images)
     for path in images:
         old, new = nib.load(path), nib.load(out / "group" / path.name)

@@ -54,16 +54,26 @@ def test_measures_correlations_and_components(clean):
         stats.skew(x),
         stats.kurtosis(x),
     ]
-    assert row.drop(["series", "window", "ava"]).tolist() == pytest.approx(expected, rel=1e-5)
+    assert row.drop("ava")["n_samples":"kurtosis"].tolist() == pytest.approx(expected, rel=1e-5)
     r = table(clean, "correlations.tsv").query(
         "window == 'all' and measure == 'delta_vga_hvg' and other == 'sd'"
     )["r"]
-    assert r.item() == pytest.approx(measures["delta_vga_hvg"].corr(measures["sd"]), abs=1e-4)
+    assert r.item() == pytest.approx(measures["excess_hvg"].corr(measures["sd"]), abs=1e-4)
     plane = PCA(2).fit_transform(
-        measures.pivot(index="window", columns="series", values="delta_vga_hvg")
+        measures.pivot(index="window", columns="series", values="excess_hvg")
     )
     ours = table(clean, "pca.tsv").query("measure == 'delta_vga_hvg'")[["pc1", "pc2"]]
     assert np.allclose(np.abs(ours), np.abs(plane), atol=1e-5)
+
+
+@pytest.mark.parametrize("summed", [False, True], ids=["white noise", "random walks"])
+def test_the_excess_does_not_tell_a_short_window_from_a_long_one(tmp_path, summed):
+    noise = np.random.default_rng(1).normal(size=(1100, 300))
+    text = pd.DataFrame(noise.cumsum(axis=0) if summed else noise).add_prefix("x").to_csv()
+    assert analyse(tmp_path, text, "--window=1000") == 0
+    means = table(tmp_path, "measures.tsv").groupby("n_samples").mean(numeric_only=True)
+    assert means["delta_vga_vg"][100] > 1.8 * means["delta_vga_vg"][1000]
+    assert (means[["excess_vg", "excess_hvg"]].abs() < 0.03).all(axis=None)
 
 
 SAME = {
@@ -159,7 +169,7 @@ def test_a_grid_comes_back_with_its_coordinates(tmp_path, grid):
     assert point["mean"].item() == pytest.approx(280 + grid.mean() / 10)
     assert result["delta_vga_hvg"].sel(lat=50, lon=0).isnull().all()
     assert result["lat"].attrs["units"] == "degrees_north"
-    maps = result["delta_vga_hvg"].to_numpy().reshape(5, -1)[:, 1:].T
+    maps = result["excess_hvg"].to_numpy().reshape(5, -1)[:, 1:].T
     assert np.allclose(
         np.abs(result["pca_delta_vga_hvg"].to_numpy().reshape(2, -1)[:, 1:].T),
         np.abs(PCA(2).fit_transform(maps)),

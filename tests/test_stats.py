@@ -15,6 +15,7 @@ from vga_fmri.stats import (
     signed_cluster_test,
 )
 from vga_fmri.stats.anova import single_scores
+from vga_fmri.stats.flips import shared_flips
 from vga_fmri.stats.labelling import face_neighbours
 from vga_fmri.stats.montecarlo import neighbour_correlations
 
@@ -124,3 +125,14 @@ def test_bad_arrays_are_refused():
         interaction_anova(y[:, :1])
     with pytest.raises(ValueError, match="NaN"):
         interaction_anova(y * np.nan)
+
+
+@pytest.mark.parametrize(
+    ("n_all", "some"), [(8, [0, 2, 3, 7]), (20, [1, 5, 6]), (20, range(2, 19))]
+)
+def test_a_participant_has_the_same_sign_in_every_design(n_all, some):
+    everyone, draws = shared_flips(n_all, list(range(n_all)), 300, 0)
+    flips, numbers = shared_flips(n_all, list(some), 300, 0)
+    taken = np.vstack([np.ones(len(some)), flips])[numbers[1:]]
+    assert len(flips) == min(300, 2 ** (len(some) - 1) - 1) and numbers[0] == 0
+    assert (np.abs((taken * everyone[draws[1:] - 1][:, some]).sum(axis=1)) == len(some)).all()

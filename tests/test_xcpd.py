@@ -7,6 +7,7 @@ from denoised import GAPS, LABELS, NAMES, region_series, stored_maps, write_tabl
 from studies import load, plans, run, stub_run, table, write
 
 import vga_fmri as vga
+from vga_fmri.cuts import level
 
 RUN = "sub-01_task-sleep"
 SERIES = region_series(0)
@@ -29,10 +30,11 @@ def test_removed_and_interpolated_volumes_are_the_same_gaps(tmp_path, atlas):
         for s in segments.query("used and stage == 'W'").itertuples()
     ]
     assert segments["n_volumes"].sum() == 400 and len(used) == 3
-    assert not {0, 1, 2, *GAPS} & set(np.concatenate(used))
+    assert not {0, 1, 2, *range(58, 70), *range(148, 159)} & set(np.concatenate(used))
 
     # Nothing was denoised again, and each row kept its time.
-    counts = sum(vga.degree_counts(np.float32(SERIES["Area_A"])[volumes]) for volumes in used)
+    series = np.float64(np.float32(SERIES["Area_A"]))
+    counts = sum(vga.degree_counts(level(series[None, volumes])[0]) for volumes in used)
     name = "*stage-W_graph-vg_view-top_cdf"
     found = (
         table(linc, f"{name}.tsv").iloc[0, 1:] if atlas else load(linc, f"{name}.nii.gz")[1, 1, 1]

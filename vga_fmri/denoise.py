@@ -14,6 +14,11 @@ FWHM_PER_SD = float(np.sqrt(8 * np.log(2)))
 _SD_PER_MAD = 1.4826
 _SETTLING_WINDOW = 50  # volumes
 _OUTLIER_SD = 3.5
+_LAG_STEP = 1.4  # seconds at least; finer lags add nothing to a haemodynamic signal
+BREATHING_VISIBLE_TR = 1.5  # seconds; in slower runs breathing is aliased over the whole spectrum
+_BREATHING_HZ = 0.15, 0.6
+_BREATHING_HALF_WIDTH_HZ = 0.12
+_LARGEST_BREATHING_STEP_MM = 0.75
 
 
 def count_non_steady(brightness: Array) -> int:
@@ -28,6 +33,41 @@ def framewise_displacement(motion: Array) -> Array:
     steps = np.abs(np.diff(motion, axis=0, prepend=motion[:1]))
     displacement: Array = steps[:, :3].sum(axis=1) + HEAD_RADIUS_MM * steps[:, 3:].sum(axis=1)
     return displacement
+
+
+def breathing_displacement(motion: Array, repetition_time: float) -> Array:
+    """The part of `framewise_displacement` that the chest's effect on the field fakes.
+
+    A filter on the motion itself would smear and shrink real jerks, so they are clipped off first.
+    """
+    if repetition_time > BREATHING_VISIBLE_TR:
+        return np.zeros(len(motion))
+    steps = np.diff(motion, axis=0, prepend=motion[:1]) * np.repeat([1, HEAD_RADIUS_MM], 3)
+    limit = np.minimum(
+        3 * _SD_PER_MAD * np.median(np.abs(steps), axis=0), _LARGEST_BREATHING_STEP_MM
+    )
+    spectrum = np.fft.rfft(steps.clip(-limit, limit), axis=0)
+    hertz = np.fft.rfftfreq(len(steps), repetition_time)
+    plausible = (hertz >= _BREATHING_HZ[0]) & (hertz <= _BREATHING_HZ[1])
+    totals = np.append(0, np.cumsum(plausible * (np.abs(spectrum) ** 2).sum(axis=1)))
+    ends = hertz.searchsorted(hertz + 2 * _BREATHING_HALF_WIDTH_HZ)
+    lowest = int((totals[ends] - totals[:-1]).argmax())
+    band = plausible & (hertz >= hertz[lowest]) & (np.arange(len(hertz)) < ends[lowest])
+    breathing = np.fft.irfft(spectrum * band[:, None], len(steps), axis=0)
+    return np.asarray((np.abs(steps) - np.abs(steps - breathing)).sum(axis=1))
+
+
+def lag_volumes(seconds: float, repetition_time: float) -> list[int]:
+    """The shifts, other than 0, that reach so many seconds either way."""
+    step = int(np.ceil(_LAG_STEP / repetition_time - 1e-6))
+    later = range(step, round(seconds / repetition_time / step) * step + 1, step)
+    return [*later, *(-lag for lag in later)]
+
+
+def shifted(signal: Array, sound: Array, lags: Iterable[int]) -> list[Array]:
+    """The signal at each lag. Where it is not `sound` it is bridged, or its spikes would spread."""
+    times = np.arange(len(signal))
+    return [np.interp(times - lag, times[sound], signal[sound]) for lag in lags]
 
 
 def cosine_drift(n_volumes: int, repetition_time: float) -> Array:

@@ -9,6 +9,7 @@ VIEWS = ("top", "bottom")
 DEGREES = range(2, 10)
 MAX_VOLUMES = 50_000
 SEED = 1  # of everything random at the participant level
+MIN_SEGMENT_GUARDED, MIN_SEGMENT_PLAIN = 8, 25
 VOXEL_P = 0.001
 FAMILY_P = 0.05
 MIN_PARTICIPANTS = 6  # five have 16 distinct sign flips, so no p below 0.0625
@@ -50,10 +51,17 @@ class Denoising:
     confounds: tuple[str, ...] = ()
     fd_threshold: float = 0.5
     smooth_fwhm: float = 0.0
+    cuts: str = "guarded"
+    tissue_lag: float = 8.0
+    physio: str = "auto"
 
     @property
     def enabled(self) -> bool:
         return self.denoise != "none"
+
+    @property
+    def guards_cuts(self) -> bool:
+        return self.enabled and self.cuts == "guarded"
 
     @property
     def regresses(self) -> bool:
@@ -64,7 +72,7 @@ class Denoising:
 class Mapping:
     """Which maps a participant gets, and in what space."""
 
-    min_segment: int = 25
+    min_segment: int | None = None
     min_volumes: int = 100
     contrast: tuple[str, ...] = ()
     graph: tuple[str, ...] = GRAPHS
@@ -87,6 +95,12 @@ class Method:
     @property
     def route(self) -> str:
         return self.mapping.registration
+
+    @property
+    def min_segment(self) -> int:
+        """Short segments win back what margins cost, and are safe only once they are levelled."""
+        usual = MIN_SEGMENT_GUARDED if self.denoising.guards_cuts else MIN_SEGMENT_PLAIN
+        return self.mapping.min_segment or usual
 
     @property
     def is_raw(self) -> bool:

@@ -17,6 +17,7 @@ from vga_fmri.outputs.names import GROUP
 from vga_fmri.outputs.records import Outputs
 from vga_fmri.registration import fsl
 from vga_fmri.settings import BUILTIN, FMRIPREP, FSL, LISTED, XCPD, Settings
+from vga_fmri.stages.sampling import pooling_warning
 from vga_fmri.storage import fingerprint
 
 _ROUTES = {
@@ -54,12 +55,20 @@ def _plan(settings: Settings) -> list[Plan]:
     for plan in plans:
         for note in plan.notes:
             warn(f"note: {plan.name}: {note}")
+    if pooled := pooling_warning({plan.name: plan.repetition_times.values() for plan in plans}):
+        warn(f"warning: {pooled}")
     for problem in dict.fromkeys(problem for plan in plans for problem in plan.problems):
         warn(f"error: {problem}")
     if not all(plan.problems for plan in plans):
         route = study.method.route
         print(f"Registration: {_ROUTES[route]}")
-        print(f"Denoising: {_DENOISING[study.method.denoising.denoise]}", flush=True)
+        runs = [run for plan in plans for run in plan.runs]
+        n_recorded = sum(bool(run.physio) for run in runs)
+        physio = f", with physiological recordings in {n_recorded} of {len(runs)} runs"
+        print(
+            f"Denoising: {_DENOISING[study.method.denoising.denoise]}{physio * bool(n_recorded)}",
+            flush=True,
+        )
         if (route, settings.mapping.registration) == (BUILTIN, "auto") and fsl.is_named():
             warn(f"note: FSLDIR is set, but FSL lacks {', '.join(fsl.missing())}")
     return plans
@@ -153,10 +162,15 @@ def _group(settings: Settings) -> int:
             if failures := run_jobs([job], 1, advance):
                 raise InputError(f"group: {failures[GROUP]}")
     noun = cohort.domain.findings_noun
-    record, rows, unmet = job.outputs.record(), [("test", "participants", noun)], []
+    record, rows, unmet = (
+        job.outputs.record(),
+        [("test", "participants", f"{noun} per ANOVA", "study-wide, in any test")],
+        [],
+    )
     for design, test in zip(cohort.designs, record["tests"], strict=True):
-        result = test[noun] or f"skipped: {test['skipped']}"
-        rows.append((design.name, test["n_participants"], result))
+        study_wide = "n/a" if test["n_study_wide"] is None else test["n_study_wide"]
+        found = (test[noun], study_wide) if test[noun] else ("", f"skipped: {test['skipped']}")
+        rows.append((design.name, test["n_participants"], found[0], found[1]))
         if test["skipped"] and design.is_contrast and settings.mapping.contrast:
             unmet.append(design.name)
     print_table(rows)

@@ -8,7 +8,14 @@ from collections.abc import Callable
 from pathlib import Path
 
 from vga_fmri import __version__
-from vga_fmri.settings import GRAPHS, Denoising, Inference, Mapping
+from vga_fmri.settings import (
+    GRAPHS,
+    MIN_SEGMENT_GUARDED,
+    MIN_SEGMENT_PLAIN,
+    Denoising,
+    Inference,
+    Mapping,
+)
 
 LEVELS = ("check", "participant", "group", "all")
 
@@ -118,6 +125,21 @@ def _denoising(parser: ArgumentParser) -> None:
         help=f"censor larger head movements; 0 censors none (default: {Denoising.fd_threshold})",
     )
     add(
+        "--cuts",
+        choices=("guarded", "plain"),
+        help="plain censors no margins and levels no segments, and can make asymmetry "
+        f"(default: {Denoising.cuts})",
+    )
+    add(
+        "--tissue-lag",
+        type=number(float, 0, 30),
+        metavar="SECONDS",
+        help=f"regress the white matter this early and late too (default: {Denoising.tissue_lag})",
+    )
+    add(
+        "--physio", choices=("auto", "none"), help="auto, the default, regresses _physio recordings"
+    )
+    add(
         "--smooth-fwhm",
         type=number(float, 0, 50),
         metavar="MM",
@@ -131,7 +153,8 @@ def _mapping(parser: ArgumentParser) -> None:
         "--min-segment",
         type=number(int, 3),
         metavar="N",
-        help=f"volumes that a graph needs (default: {Mapping.min_segment})",
+        help=f"volumes that a graph needs (default: {MIN_SEGMENT_GUARDED}, or "
+        f"{MIN_SEGMENT_PLAIN} with --denoise none or --cuts plain)",
     )
     add(
         "--min-volumes",

@@ -27,6 +27,8 @@ class Cohort:
     designs: tuple[Design, ...]
     volumes: dict[str, dict[str, int]]
     misregistered: dict[str, str]  # and what became of them
+    repetition_times: dict[str, list[float]]
+    physio: dict[str, list[str]]  # the kinds of recording that were regressed
 
 
 def gather_cohort(settings: Settings) -> Cohort:
@@ -58,6 +60,8 @@ def gather_cohort(settings: Settings) -> Cohort:
         designs=tuple(_design(s, records, domains, settings.out_dir, barred) for s in tested),
         volumes={name: record["volumes"] for name, record in records.items()},
         misregistered=misregistered,
+        repetition_times={name: records[name]["repetition_times"] for name in domains},
+        physio={name: records[name]["physio"] for name in domains},
     )
 
 
@@ -120,7 +124,7 @@ def _design(
     out_dir: Path,
     barred: Container[str],
 ) -> Design:
-    members, absent = [], {}
+    members, absent, seated = [], {}, [name for name in domains if name not in barred]
     for name, record in records.items():
         maps = next((m for m in record["maps"] if set(m["stages"]) == set(stages)), None)
         lacking = [stage for stage in stages if not record["volumes"].get(stage)]
@@ -128,11 +132,18 @@ def _design(
         if name in barred:
             absent[name] = "failed registration"
         elif maps:
-            names = MapNames(name, domains[name], tuple(maps["stages"]))
-            members.append(Member(names, maps["details"], Outputs(out_dir, name).record_path))
+            member = Member(
+                names=MapNames(name, domains[name], tuple(maps["stages"])),
+                seat=seated.index(name),
+                details=maps["details"],
+                record_path=Outputs(out_dir, name).record_path,
+            )
+            members.append(member)
+        elif set(stages) in map(set, record["unlike_times"]):
+            absent[name] = "unlike repetition times in the two"
         elif lacking:
             is_scored = lacking[0] in record["volumes"]
             absent[name] = f"{minimum} in {lacking[0]}" if is_scored else f"no {lacking[0]}"
         else:
             absent[name] = f"{minimum} after length matching"
-    return Design(stages, tuple(members), absent)
+    return Design(stages, tuple(members), absent, len(seated))

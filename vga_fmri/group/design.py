@@ -17,6 +17,7 @@ class Member:
     """A participant in a test."""
 
     names: MapNames
+    seat: int  # among all who are in any design
     details: dict[str, dict[str, Any]]  # what the measures noted of their maps
     record_path: Path  # its date tells a cached test that the maps were redone
 
@@ -28,6 +29,7 @@ class Design:
     stages: tuple[str, ...]
     members: tuple[Member, ...]
     absent: dict[str, str]  # why each other participant is not in it
+    n_seats: int
 
     @property
     def name(self) -> str:
@@ -46,11 +48,16 @@ class Design:
         weights = np.array([1, -1] if self.is_contrast else [1], np.float32)
         return np.asarray((weights[:, None] * per_stage).sum(axis=1))
 
-    def flips(self, inference: Inference) -> Array:
-        """The null's signs (draws, members)."""
-        from vga_fmri.stats.flips import draw_flips  # the commands' own process needs no numba
+    def flips(self, inference: Inference) -> tuple[Array, Array]:
+        """The null's signs (draws, members), and which draw each of the whole study's is.
 
-        return draw_flips(len(self.members), inference.n_permutations, inference.random_seed)
+        Draw 0 is the observed data, and has no signs. A participant has the same sign in every
+        design, so that the nulls of all maps can be read together.
+        """
+        from vga_fmri.stats.flips import shared_flips  # the commands' own process needs no numba
+
+        seats = [member.seat for member in self.members]
+        return shared_flips(self.n_seats, seats, inference.n_permutations, inference.random_seed)
 
 
 def too_few(n: int) -> str | None:

@@ -64,19 +64,16 @@ class GroupFiles:
         return self.design.effect(self._per_stage(suffix))
 
     def write_map(self, suffix: str, whole: Array, description: str, **entities: str) -> None:
-        self._writer.map(self._name(suffix, entities), whole, self.cohort.domain, description)
+        self._writer.map(self.name(suffix, **entities), whole, self.cohort.domain, description)
 
-    def write_table(self, suffix: str, text: str, description: str, **entities: str) -> None:
-        self._writer.table(self._name(suffix, entities), text, description)
+    def name(self, suffix: str, **entities: str) -> str:
+        where = self.cohort.domain.entities | {"contrast": self.design.name}
+        return f"{GROUP}/{bids_name(suffix, **where, **entities)}"
 
     @cached_property
     def _writer(self) -> Writer:
         sources = [member.names("*") for member in self.design.members]
         return Writer(self.folder, group_provenance(self.cohort, sources))
-
-    def _name(self, suffix: str, entities: dict[str, str]) -> str:
-        where = self.cohort.domain.entities | {"contrast": self.design.name}
-        return f"{GROUP}/{bids_name(suffix, **where, **entities)}"
 
     def _per_stage(self, suffix: str) -> Array:
         """(members, stages, places)."""

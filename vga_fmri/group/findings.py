@@ -13,7 +13,6 @@ from vga_fmri.measures.evidence import Evidence
 from vga_fmri.settings import DEGREES, FAMILY_P, VIEWS, Inference
 from vga_fmri.stats import Clusters
 from vga_fmri.stats.anova import mean_interval
-from vga_fmri.tables import tsv_text
 
 _PLACE = ("cluster", "size_voxels", "size_mm3", "peak_x", "peak_y", "peak_z", "p_fwe")
 _COLUMNS = {
@@ -64,7 +63,9 @@ class Finding:
     z: Array  # and their z
     rows: list[dict[str, Any]]  # of the clusters table
     results: list[dict[str, Any]]  # of results.tsv
+    strengths: Array  # of those results
     null: Array
+    table: tuple[str, tuple[str, ...]] | None  # the clusters table's name and columns
     curves: list[Array]  # per cluster: (participants, 2, 8)
 
 
@@ -85,8 +86,8 @@ def record_finding(
             if files.design.is_contrast:
                 rows[-1]["sd_ratio"] = _sd_ratio(files, indices[places])
     listed = (clusters.labels > 0) & (clusters.labels <= n_listed)
-    if domain.has_clusters:
-        _write_clusters(files, tested, np.where(listed, clusters.labels, 0), rows)
+    labels = np.where(listed, clusters.labels, 0)
+    table = _write_clusters(files, tested, labels) if domain.has_clusters else None
     return Finding(
         stages=files.stages,
         test=tested.evidence.test,
@@ -97,7 +98,9 @@ def record_finding(
         z=tested.z[listed],
         rows=rows,
         results=results,
+        strengths=clusters.strengths[:n_listed],
         null=clusters.null,
+        table=table,
         curves=curves,
     )
 
@@ -117,8 +120,9 @@ def direction(curves: Array, stages: tuple[str, ...]) -> dict[str, Any]:
 
 
 def _write_clusters(
-    files: GroupFiles, tested: ThresholdedMap, labels: Array, rows: list[dict[str, Any]]
-) -> None:
+    files: GroupFiles, tested: ThresholdedMap, labels: Array
+) -> tuple[str, tuple[str, ...]]:
+    """Returns the name and columns of their table, which has to wait for `p_study`."""
     columns = (*_PLACE, *_COLUMNS[tested.statistic])
     if files.design.is_contrast:
         columns += _CONTRAST_COLUMNS[tested.statistic]
@@ -127,8 +131,7 @@ def _write_clusters(
     entities, tag = tested.evidence.entities, "t" if tested.statistic == "t" else ""
     description = f"Surviving clusters of {tested.statistic}, largest first"
     files.write_map("dseg", whole, description, **entities, desc=f"{tag}clusters")
-    table = tsv_text(columns, ([row[column] for column in columns] for row in rows))
-    files.write_table("clusters", table, description, **entities, desc=tag)
+    return files.name("clusters", **entities, desc=tag), (*columns, "p_study")
 
 
 def _effect(tested: ThresholdedMap, places: Array, peak: int) -> dict[str, Any]:

@@ -6,6 +6,8 @@ from vga_fmri.group.cohort import Cohort
 from vga_fmri.group.tests import Outcome
 from vga_fmri.outputs.names import GROUP
 from vga_fmri.outputs.staging import Writer
+from vga_fmri.settings import FAMILY_P
+from vga_fmri.stats.study import study_wide_p
 from vga_fmri.tables import tsv_text
 
 RESULT_COLUMNS = (
@@ -14,6 +16,29 @@ RESULT_COLUMNS = (
     *("side", "effect", "ci_low", "ci_high", "n"),
     *("statistic", "p", "p_fwe", "p_study"),
 )
+
+
+def add_study_p(cohort: Cohort, outcomes: list[Outcome]) -> None:
+    """Correct every finding across all maps. The paper's simulated nulls share no draws."""
+    findings, nulls = [], []
+    for outcome in (outcome for outcome in outcomes if outcome.findings):
+        _, draws = outcome.design.flips(cohort.inference)
+        findings += outcome.findings
+        if cohort.inference.inference != "paper":
+            nulls += [finding.null[draws] for finding in outcome.findings]
+    corrected = study_wide_p([f.strengths for f in findings], nulls) if nulls else []
+    for finding, values in zip(findings, corrected, strict=False):
+        for rows in (finding.results, finding.rows):
+            for row, p in zip(rows, values.tolist(), strict=False):
+                row["p_study"] = max(p, row["p_fwe"])  # which a small design has from every flip
+
+
+def write_clusters(writer: Writer, outcomes: list[Outcome]) -> None:
+    for finding in (finding for outcome in outcomes for finding in outcome.findings):
+        if finding.table:
+            name, columns = finding.table
+            table = tsv_text(columns, (map(row.get, columns) for row in finding.rows))
+            writer.table(name, table, f"Surviving clusters of {finding.statistic}, largest first")
 
 
 def write_results(writer: Writer, cohort: Cohort, outcomes: list[Outcome]) -> None:
@@ -43,6 +68,7 @@ def write_tests(writer: Writer, cohort: Cohort, outcomes: list[Outcome]) -> list
 def _test_row(cohort: Cohort, outcome: Outcome) -> dict[str, Any]:
     members = [member.names.participant for member in outcome.design.members]
     found = (f"{f.title} {len(f.rows)}" for f in outcome.findings if f.statistic == "F")
+    corrected = [row.get("p_study") for f in outcome.findings if f.test for row in f.rows]
     return {
         "contrast": outcome.design.name,
         "n_participants": len(members),
@@ -50,4 +76,5 @@ def _test_row(cohort: Cohort, outcome: Outcome) -> dict[str, Any]:
         cohort.domain.findings_noun: ", ".join(found) or None,
         "skipped": outcome.why_skipped,
         "participants": " ".join(members) or None,
+        "n_study_wide": sum(p <= FAMILY_P for p in corrected if p) if all(corrected) else None,
     }

@@ -141,7 +141,7 @@ def _test_score(files: GroupFiles, evidence: Score) -> Finding | None:
 
 
 def _infer(files: GroupFiles, scores: Scores, present: Array, mask: Array) -> Clusters:
-    flips = files.design.flips(files.cohort.inference)
+    flips, _ = files.design.flips(files.cohort.inference)
     neighbours = files.cohort.domain.neighbours(mask)
     if neighbours is None:
         return largest_statistic_test(

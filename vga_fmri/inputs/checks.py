@@ -9,7 +9,8 @@ from vga_fmri.inputs.confounds import Confounds
 from vga_fmri.inputs.plan import COMPUTED_SIGNALS, Plan, conditions_of, reads_confounds
 from vga_fmri.inputs.runs import Run
 from vga_fmri.settings import FMRIPREP, LISTED, XCPD, Method, Settings
-from vga_fmri.stages.matching import contrast_pairs
+from vga_fmri.stages.matching import contrast_name, contrast_pairs
+from vga_fmri.stages.sampling import distinct_times, spell_times
 
 
 def check_method(method: Method, root: Path) -> None:
@@ -53,6 +54,24 @@ def check_run(run: Run, first: Run, method: Method) -> None:
                 f"{other.path}: its grid differs from that of {run.data.path.name}. "
                 "Use the outputs of one preprocessing, in one space and resolution."
             )
+
+
+def check_sampling(plan: Plan, notes: list[str]) -> None:
+    times = plan.repetition_times
+    if len(distinct_times(times.values())) < 2:
+        return
+    finding = f"unlike repetition times ({spell_times(times.values())})"
+    unlike = ", ".join(map(contrast_name, plan.unlike_pairs(plan.usable_segments)))
+    if unlike and plan.method.mapping.contrast:
+        raise InputError(
+            f"{plan.runs[0].data.path.parent}: the two sides of {unlike} have {finding}, "
+            "which alone would make them differ. Drop that contrast, or this participant."
+        )
+    notes.append(
+        f"the runs have {finding}; a stage pools them, and a contrast pairs like with like"
+    )
+    if unlike:
+        notes.append(f"{unlike} is left out: its two sides have unlike repetition times")
 
 
 def check_conditions(plans: list[Plan], settings: Settings, root: Path) -> None:

@@ -11,7 +11,7 @@ from vga_fmri.inputs.region_tables import RegionTable
 from vga_fmri.inputs.runs import Run
 from vga_fmri.registration import fsl, template
 from vga_fmri.settings import FSL, Method
-from vga_fmri.stages.matching import contrast_name, contrast_pairs, draw_samples
+from vga_fmri.stages.matching import Pair, Sample, contrast_name, contrast_pairs, draw_samples
 from vga_fmri.stages.segments import Segment, apply_minimums
 from vga_fmri.stages.vocabulary import in_order
 
@@ -59,15 +59,32 @@ class Plan:
     @property
     def usable_segments(self) -> list[Segment]:
         """The segments with the minimums applied, before any censoring."""
-        mapping = self.method.mapping
-        return apply_minimums(self.segments, mapping.min_segment, mapping.min_volumes)
+        return apply_minimums(self.segments, self.method)
+
+    @property
+    def repetition_times(self) -> dict[str, float]:
+        return {run.name: run.repetition_time for run in self.runs}
+
+    def samples(self, segments: list[Segment]) -> list[Sample]:
+        return draw_samples(segments, self.method, self.repetition_times)
+
+    def unlike_pairs(self, segments: list[Segment]) -> list[Pair]:
+        """The contrasts that only unlike repetition times keep this participant from."""
+        as_if_alike = draw_samples(segments, self.method, dict.fromkeys(self.repetition_times, 1.0))
+        drawn = {sample.pair for sample in self.samples(segments)}
+        return list(dict.fromkeys(s.pair for s in as_if_alike if s.pair and s.pair not in drawn))
 
     @property
     def inputs(self) -> list[Path]:
         files = [self.t1w.path] if self.t1w else []
         for run in self.runs:
             made = run.preprocessed.files if run.preprocessed else ()
-            files += [run.data.path, *run.confounds, *made]
+            files += [
+                run.data.path,
+                *run.confounds,
+                *made,
+                *(channel.path for channel in run.physio),
+            ]
         return list(dict.fromkeys(files))
 
 
@@ -99,7 +116,7 @@ def possible_tests(plans: list[Plan]) -> dict[str, int]:
         contrast_name(stages)
         for plan in plans
         if not plan.problems
-        for stages in {sample.stages for sample in draw_samples(plan.usable_segments, mapping)}
+        for stages in {sample.stages for sample in plan.samples(plan.usable_segments)}
     )
     pairs = contrast_pairs(mapping.contrast, conditions)
     return {name: counts[name] for name in [*conditions, *map(contrast_name, pairs)]}

@@ -12,7 +12,9 @@ from vga_fmri.arrays import Array
 from vga_fmri.errors import InputError
 from vga_fmri.images import SURFACES, Image, open_image, surface_error
 from vga_fmri.inputs.files import NIFTI, BidsFile, Dataset, Filter
+from vga_fmri.inputs.recordings import Channel
 from vga_fmri.inputs.region_tables import RegionTable, open_region_table
+from vga_fmri.stages.sampling import are_alike
 from vga_fmri.tables import to_number
 
 _USUAL_ECHO_TIME = 0.030
@@ -88,6 +90,7 @@ class Run:
     confounds: tuple[Path, ...] = ()
     preprocessed: Preprocessed | None = None
     scrubbing: Scrubbing = Scrubbing()
+    physio: tuple[Channel, ...] = ()
 
     @property
     def image(self) -> Image:
@@ -215,7 +218,7 @@ def _repetition_time(source: Source, data: Recording, notes: list[str]) -> float
             f"{data.path}: its sidecars and header give {finding}. Put RepetitionTime, in "
             f"seconds, in {data.path.name.partition('.')[0]}.json."
         )
-    if in_header and abs(in_header - seconds) > 0.01 * seconds:
+    if in_header and not are_alike(in_header, seconds):
         notes.append(
             f"{data.path.name}: the stated repetition time of {seconds:g} s is used; "
             f"the header has {in_header:g} s"

@@ -13,6 +13,7 @@ from vga_fmri.inputs import checks
 from vga_fmri.inputs.labels import Labels
 from vga_fmri.inputs.layout import Layout
 from vga_fmri.inputs.plan import Plan, on_shared_regions, reads_confounds
+from vga_fmri.inputs.recordings import physio_files, usable_channels
 from vga_fmri.inputs.region_tables import RegionTable, transposed_error
 from vga_fmri.inputs.runs import Run, Source, open_run
 from vga_fmri.settings import LISTED, XCPD, Method, Settings
@@ -43,10 +44,9 @@ class Study:
                 if stages is None:
                     notes.append(_unscored(source))
                 else:
-                    runs.append(run)
+                    runs.append(self._with_physio(run, source, notes))
                     segments += cut(run.name, stages)
-        minimums = self.method.mapping.min_segment, self.method.mapping.min_volumes
-        useful = {s.bold for s in apply_minimums(segments, *minimums) if not s.reason}
+        useful = {s.bold for s in apply_minimums(segments, self.method) if not s.reason}
         if runs and self.method.is_raw:
             with _noting(problems):
                 t1w = open_image(self._layout.t1w(subject, notes))
@@ -57,14 +57,17 @@ class Study:
         if not problems:
             with _noting(problems):
                 runs = on_shared_regions(runs)
-        return Plan(
+        plan = Plan(
             subject=subject,
             method=self.method,
             runs=tuple(runs),
             segments=tuple(segments),
             t1w=t1w,
-            notes=tuple(dict.fromkeys(notes)),
-            problems=tuple(dict.fromkeys(problems)),
+        )
+        with _noting(problems):
+            checks.check_sampling(plan, notes)
+        return replace(
+            plan, notes=tuple(dict.fromkeys(notes)), problems=tuple(dict.fromkeys(problems))
         )
 
     def check_whole(self, plans: list[Plan]) -> None:
@@ -78,6 +81,16 @@ class Study:
 
     def _labels(self, notes: list[str]) -> Labels:
         return Labels(self._settings.bids_dir, self.method.labelling, notes)
+
+    def _with_physio(self, run: Run, source: Source, notes: list[str]) -> Run:
+        if not self._reads_physio:
+            return run
+        duration = run.n_volumes * run.repetition_time
+        return replace(run, physio=usable_channels(source.raw_dataset, source.raw, duration, notes))
+
+    @property
+    def _reads_physio(self) -> bool:
+        return self.method.denoising.regresses and self.method.denoising.physio != "none"
 
     def _stages(self, labels: Labels, source: Source, run: Run) -> Array | None:
         def stages(n_volumes: int) -> Array | None:
@@ -127,10 +140,12 @@ class Study:
         return []
 
     def _files(self, source: Source) -> list[Path]:
+        physio = physio_files(source.raw_dataset, source.raw) if self._reads_physio else []
+        files = [source.bold.path, *(file.path for file in physio)]
         if source.preprocessed:
             tables = source.confound_tables() if reads_confounds(self.method) else ()
-            return [source.bold.path, *source.preprocessed.files, *tables]
-        return [source.bold.path, self._layout.t1w(source.bold.entities["sub"], [])]
+            return [*files, *source.preprocessed.files, *tables]
+        return [*files, self._layout.t1w(source.bold.entities["sub"], [])]
 
 
 def _settled_method(settings: Settings, route: str) -> Method:
@@ -141,7 +156,7 @@ def _settled_method(settings: Settings, route: str) -> Method:
     return replace(
         method,
         denoising=replace(method.denoising, denoise=denoise),
-        mapping=replace(method.mapping, registration=route),
+        mapping=replace(method.mapping, registration=route, min_segment=method.min_segment),
         bids_filter_file=read_json(filter_file) if filter_file else None,
     )
 

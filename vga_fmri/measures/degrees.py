@@ -14,7 +14,7 @@ from vga_fmri.visibility.graphs import cumulative_counts, top_minus_bottom
 
 # An HVG's mean degree is the same in both views, so its asymmetry is one of shape. Upward
 # haemodynamic events move the top graph's nodes from degrees 3 and 4 to 5 and 6.
-_HVG_SHAPE = np.array([0, *[-1 / 2] * 2, *[1 / 5] * 5], np.float32)
+HVG_SHAPE = np.array([0, *[-1 / 2] * 2, *[1 / 5] * 5], np.float32)
 
 
 @dataclass(frozen=True)
@@ -66,7 +66,7 @@ class DegreeCdf(Measure):
             shape = replace(
                 mean,
                 entities=graph | {"measure": "shape"},
-                asymmetry=np.array([_HVG_SHAPE @ (first - second) for first, second in levels]),
+                asymmetry=np.array([HVG_SHAPE @ (first - second) for first, second in levels]),
                 quantity="the score of shape",
                 sign=1,
             )

@@ -1,4 +1,4 @@
-"""ΔVGA: the distance between the top and the bottom histogram, over every degree."""
+"""ΔVGA: how much further apart the top and the bottom histogram are than by chance."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -11,7 +11,7 @@ from vga_fmri.arrays import Array
 from vga_fmri.measures.base import Map, Measure, Totals
 from vga_fmri.measures.pieces import Pieces
 from vga_fmri.settings import MAX_VOLUMES
-from vga_fmri.visibility.graphs import histogram_distance, top_minus_bottom
+from vga_fmri.visibility.graphs import chance_gaps, histogram_distance, top_minus_bottom
 
 
 @dataclass(frozen=True)
@@ -21,13 +21,19 @@ class DeltaVga(Measure):
     in_contrasts = False
 
     def count(self, pieces: Pieces) -> Array:
-        """Sparse, with a column for every degree that a run allows."""
-        gaps = sparse.csr_array(top_minus_bottom(pieces.histograms(self.graph)).astype(np.int32))
-        gaps.resize(gaps.shape[0], MAX_VOLUMES)
-        return cast(Array, gaps)
+        """Sparse: the gaps at every degree that a run allows, and then those of chance."""
+        counts = pieces.histograms(self.graph)
+        chance = chance_gaps([piece.degrees(self.graph) for piece in pieces], counts)
+        both = [
+            sparse.csr_array(gaps.astype(np.int32)) for gaps in (top_minus_bottom(counts), chance)
+        ]
+        for gaps in both:
+            gaps.resize(len(counts), MAX_VOLUMES)
+        return cast(Array, sparse.hstack(both, "csr"))
 
     def maps(self, sides: Sequence[Totals]) -> Iterator[Map]:
         (side,) = sides
-        distance = histogram_distance(side.columns, side.volumes)
-        description = "Σ |P_top(k) − P_bottom(k)|"
-        yield Map("deltavga", distance, description, side.stage, {"graph": self.graph})
+        halves = side.columns[:, :MAX_VOLUMES], side.columns[:, MAX_VOLUMES:]
+        found, chance = (histogram_distance(gaps, side.volumes) for gaps in halves)
+        description = "Σ |P_top(k) − P_bottom(k)|, less what chance gives"
+        yield Map("deltavga", found - chance, description, side.stage, {"graph": self.graph})

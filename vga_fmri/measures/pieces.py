@@ -6,20 +6,27 @@ from functools import cached_property
 import numpy as np
 
 from vga_fmri.arrays import Array
+from vga_fmri.cuts import level
 from vga_fmri.visibility.graphs import both_degrees, full_counts
 
 
 class Piece:
     """Consecutive volumes (places, volumes). A stage and its contrasts may share one."""
 
-    def __init__(self, values: Array) -> None:
+    def __init__(self, values: Array, is_levelled: bool = False) -> None:
         self.values = np.ascontiguousarray(values, np.float64)
+        self.is_levelled = is_levelled
         self._degrees: dict[str, Array] = {}
 
     def degrees(self, graph: str) -> Array:
         if graph not in self._degrees:
-            self._degrees[graph] = both_degrees(self.values, graph)
+            self._degrees[graph] = both_degrees(self.graphed, graph)
         return self._degrees[graph]
+
+    @cached_property
+    def graphed(self) -> Array:
+        """The values that the graphs are built on."""
+        return level(self.centred) if self.is_levelled else self.values
 
     @cached_property
     def centred(self) -> Array:

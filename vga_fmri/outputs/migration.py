@@ -25,7 +25,7 @@ def migrate(record: Record, path: Path) -> Record:
 
 
 def _from_1(record: Record) -> Record:
-    """There were only voxels, and only the driving degree noted anything of its maps."""
+    """It had only voxels and simpler denoising, and kept no repetition times."""
     if "settings" not in record:  # the group's
         return record
     maps = [
@@ -39,7 +39,14 @@ def _from_1(record: Record) -> Record:
         for entry in record["maps"]
     ]
     voxels = {"space": record["space"], "grid": record["grid"]}
-    return record | {"domain": voxels if record["grid"] else None, "maps": maps}
+    return record | {
+        "settings": record["settings"] | {"cuts": "plain", "tissue_lag": 0.0, "physio": "none"},
+        "domain": voxels if record["grid"] else None,
+        "maps": maps,
+        "repetition_times": [],
+        "unlike_times": [],
+        "physio": [],
+    }
 
 
 # An option that a record lacks takes its default. Where the release did something else, its step

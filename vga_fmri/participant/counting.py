@@ -71,11 +71,12 @@ def count_run(
     def count(part: slice) -> list[Columns]:
         chunk = clean(series[rows[part]])
         # Of the file's scaling, only the sign matters to a graph.
-        return count_samples(-chunk.astype(float) if slope < 0 else chunk, samples, wanted, unit)
+        upright = -chunk.astype(float) if slope < 0 else chunk
+        return count_samples(upright, samples, wanted, screening.levels, unit)
 
     parts = thread_map(count, row_chunks(len(rows), run.n_volumes), n_jobs)
     cdfs = [measure for measure in wanted if isinstance(measure, DegreeCdf)]
-    overall = count_samples(slope * global_signal[None], samples, cdfs)
+    overall = count_samples(slope * global_signal[None], samples, cdfs, screening.levels)
     return RunCounts(
         name=run.name,
         mask=masked.mask,
@@ -89,13 +90,17 @@ def count_run(
 
 
 def count_samples(
-    series: Array, samples: Sequence[Sample], wanted: Sequence[Measure], unit: float = 1.0
+    series: Array,
+    samples: Sequence[Sample],
+    wanted: Sequence[Measure],
+    levels: bool,
+    unit: float = 1.0,
 ) -> list[Columns]:
     """Count one run's `series` (places, volumes). A piece that samples share is built once."""
 
     @cache
     def piece(segment: Segment) -> Piece:
-        return Piece(series[:, segment.volumes])
+        return Piece(series[:, segment.volumes], levels)
 
     def count(sample: Sample) -> Columns:
         pieces = Pieces([piece(segment) for segment in sample.pieces], unit)
@@ -153,8 +158,14 @@ def _cleaner(
     if tissues:
         computed["white_matter"] = masked.mean_series(purest(tissues.white_matter[masked.mask]))
         computed["csf"] = masked.mean_series(purest(tissues.csf[masked.mask]))
-    signals = np.column_stack([*regressors.signals, *(computed[n] for n in regressors.computed)])
-    basis = denoise.nuisance_basis(regressors.motion, signals, kept, run.repetition_time)
+    white_matter = computed.get("white_matter", regressors.white_matter)
+    assert white_matter is not None
+    sound = screening.runs[run.name].sound
+    lagged = denoise.shifted(white_matter, sound, regressors.lags)
+    signals = np.column_stack(
+        [*regressors.signals, *(computed[name] for name in regressors.computed), *lagged]
+    )
+    basis = denoise.nuisance_basis(regressors.motion, signals, sound, run.repetition_time)
 
     segments = [segment for segment in screening.segments if segment.bold == run.name]
     stages = np.repeat([s.stage or "" for s in segments], [s.n_volumes for s in segments])

@@ -5,17 +5,24 @@ from dataclasses import dataclass
 import numpy as np
 
 from vga_fmri.arrays import Array
-from vga_fmri.denoise import cosine_drift, framewise_displacement
+from vga_fmri.cuts import with_margins
+from vga_fmri.denoise import (
+    breathing_displacement,
+    cosine_drift,
+    framewise_displacement,
+    lag_volumes,
+)
 from vga_fmri.inputs.confounds import DISPLACEMENT, MOTION, TISSUES, Confounds
 from vga_fmri.inputs.plan import COMPUTED_SIGNALS, Plan
 from vga_fmri.inputs.runs import Run
 from vga_fmri.registration.motion import Motion
 from vga_fmri.settings import LISTED, Denoising, Method
-from vga_fmri.stages.matching import Sample, draw_samples
+from vga_fmri.stages.matching import Sample
 from vga_fmri.stages.segments import Segment, apply_minimums, censor
 
 MOVED, SETTLING, SCRUBBED = "motion", "non-steady state", "censored by its maker"
-CENSORED = MOVED, SETTLING, SCRUBBED
+MARGIN = "near a movement"
+CENSORED = MOVED, SETTLING, SCRUBBED, MARGIN
 _SPARE_VOLUMES = 10  # beyond the number of regressors
 
 
@@ -26,6 +33,8 @@ class Regressors:
     motion: Array
     signals: list[Array]
     computed: tuple[str, ...]
+    white_matter: Array | None  # None if it is computed
+    lags: list[int]  # at which the white matter is regressed too
 
 
 @dataclass(frozen=True)
@@ -41,12 +50,18 @@ class RunScreening:
     def kept(self) -> Array:
         return np.array([reason is None for reason in self.reasons])
 
+    @property
+    def sound(self) -> Array:
+        """The kept volumes and their margins: a regression on fewer would take more signal."""
+        return np.array([reason in (None, MARGIN) for reason in self.reasons])
+
 
 @dataclass(frozen=True)
 class Screening:
     segments: list[Segment]
     samples: list[Sample]
     runs: dict[str, RunScreening]
+    levels: bool  # whether pieces are levelled
 
 
 def screen(plan: Plan, motions: list[Motion] | None = None) -> Screening:
@@ -62,9 +77,10 @@ def screen(plan: Plan, motions: list[Motion] | None = None) -> Screening:
             censor(segment, runs[segment.bold].reasons) if segment.bold in runs else [segment]
         )
     ]
-    mapping = plan.method.mapping
-    judged = apply_minimums(parts, mapping.min_segment, mapping.min_volumes)
-    return Screening(judged, draw_samples(judged, mapping), runs)
+    judged, options = apply_minimums(parts, plan.method), plan.method.denoising
+    # Denoised runs that nothing was cut from are taken as they are.
+    is_altered = options.regresses or not all(run.kept.all() for run in runs.values())
+    return Screening(judged, plan.samples(judged), runs, options.guards_cuts and is_altered)
 
 
 def _screen_run(run: Run, measured: Motion | None, method: Method) -> RunScreening:
@@ -78,38 +94,59 @@ def _screen_run(run: Run, measured: Motion | None, method: Method) -> RunScreeni
         return RunScreening(present, reasons.tolist())
 
     table = Confounds.of(run)
-    displacement = _displacement(table, measured)
+    displacement = _displacement(table, measured, run.repetition_time)
     if displacement is not None:
         reasons[present & (displacement > (options.fd_threshold or np.inf))] = MOVED
     reasons[slice(measured.n_non_steady) if measured else table.flagged("non_steady_state*")] = (
         SETTLING
     )
+    if options.guards_cuts:
+        near = with_margins((reasons == MOVED) | (reasons == SCRUBBED), run.repetition_time)
+        reasons[near & ~reasons.astype(bool)] = MARGIN
     if not options.regresses:
         return RunScreening(present, reasons.tolist(), displacement)
 
-    regressors, kept = _regressors(table, measured, options), ~reasons.astype(bool)
+    screened = RunScreening(present, reasons.tolist())
+    regressors, kept = _regressors(run, table, measured, options), screened.kept
     n_drift = cosine_drift(run.n_volumes, run.repetition_time).shape[1]
-    n_others = 2 * len(MOTION) + len(regressors.signals) + len(regressors.computed)
-    if kept.sum() < n_drift + n_others + _SPARE_VOLUMES:
+    n_others = 2 * len(MOTION) + sum(
+        map(len, (regressors.signals, regressors.computed, regressors.lags))
+    )
+    if screened.sound.sum() < n_drift + n_others + _SPARE_VOLUMES:
         reasons[kept] = "too few volumes in the run to denoise"
     return RunScreening(present, reasons.tolist(), displacement, regressors)
 
 
-def _displacement(table: Confounds, measured: Motion | None) -> Array | None:
-    if measured:
-        return framewise_displacement(measured.parameters)
-    if stated := table.names(f"{DISPLACEMENT}_filtered", DISPLACEMENT):
-        return table.select(stated[:1])[0]
-    if table.names(*MOTION):
-        return framewise_displacement(np.column_stack(table.select(MOTION)))
-    return None
+def _displacement(table: Confounds, measured: Motion | None, seconds: float) -> Array | None:
+    if stated := table.names(f"{DISPLACEMENT}_filtered"):  # XCP-D has taken breathing out
+        return table.select(stated)[0]
+    stated = [] if measured else table.names(DISPLACEMENT)
+    if not measured and len(table.names(*MOTION)) < (len(MOTION) if stated else 1):
+        return table.select(stated)[0] if stated else None
+    motion = _motion(table, measured)
+    whole = table.select(stated)[0] if stated else framewise_displacement(motion)
+    return np.asarray(whole - breathing_displacement(motion, seconds)).clip(0)
 
 
-def _regressors(table: Confounds, measured: Motion | None, options: Denoising) -> Regressors:
+def _motion(table: Confounds, measured: Motion | None) -> Array:
+    return measured.parameters if measured else np.column_stack(table.select(MOTION))
+
+
+def _regressors(
+    run: Run, table: Confounds, measured: Motion | None, options: Denoising
+) -> Regressors:
     names = list(dict.fromkeys((*TISSUES, *options.confounds)))
     computed = tuple(name for name in names if measured and name in COMPUTED_SIGNALS)
+    signals = table.select(name for name in names if name not in computed)
+    for channel in run.physio:
+        from vga_fmri.physio import regressors  # slow to import, and most runs have no recording
+
+        middles = (np.arange(run.n_volumes) + 0.5) * run.repetition_time
+        signals += regressors(channel.read(), middles)
     return Regressors(
-        motion=measured.parameters if measured else np.column_stack(table.select(MOTION)),
-        signals=table.select(name for name in names if name not in computed),
+        motion=_motion(table, measured),
+        signals=signals,
         computed=computed,
+        white_matter=None if measured else table.select(TISSUES[:1])[0],
+        lags=lag_volumes(options.tissue_lag, run.repetition_time),
     )

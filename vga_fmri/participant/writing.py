@@ -24,6 +24,7 @@ from vga_fmri.registration.quality import Alignment, judge_alignment
 from vga_fmri.registration.warp import Warp
 from vga_fmri.settings import DEGREES, FSL, SEED, options_of
 from vga_fmri.stages.matching import Sample, contrast_name
+from vga_fmri.stages.sampling import distinct_times
 from vga_fmri.stages.segments import segments_table, used_volumes
 
 Curves = dict[tuple[str, str], Array]  # top and bottom CDF, by stage and graph
@@ -54,6 +55,9 @@ class Summary:
             "domain": asdict(self.plan.domain) if self.maps else None,
             "volumes": used_volumes(self.screening.segments),
             "maps": self.maps,
+            "repetition_times": distinct_times(self.plan.repetition_times.values()),
+            "unlike_times": self.plan.unlike_pairs(self.screening.segments),
+            "physio": sorted({channel.kind for run in self.plan.runs for channel in run.physio}),
             "alignments": {run: asdict(alignment) for run, alignment in self.alignments.items()},
             "misregistered": self.misregistered,
         }

@@ -7,12 +7,12 @@ from pathlib import Path
 
 from matplotlib.figure import Figure
 
-from vga_fmri import denoise, settings
+from vga_fmri import cuts, denoise, settings
 from vga_fmri.domains import Regions, Voxels
 from vga_fmri.group.cohort import Cohort
 from vga_fmri.group.files import group_provenance
 from vga_fmri.group.findings import Finding
-from vga_fmri.group.tables import write_results, write_tests
+from vga_fmri.group.tables import add_study_p, write_clusters, write_results, write_tests
 from vga_fmri.group.tests import Outcome
 from vga_fmri.images import open_image
 from vga_fmri.measures import measures
@@ -24,11 +24,14 @@ from vga_fmri.report.figures import image_bytes
 from vga_fmri.report.findings import CURVES_SHOWN, curves_figure, heading
 from vga_fmri.report.page import render
 from vga_fmri.report.regions import regions_figure
+from vga_fmri.stages.sampling import distinct_times, pooling_warning
 from vga_fmri.stats.montecarlo import N_SIMULATIONS
 
 
 def report_group(cohort: Cohort, outcomes: list[Outcome], folder: Path) -> Staged:
     writer, domain = Writer(folder, group_provenance(cohort, list(cohort.volumes))), cohort.domain
+    add_study_p(cohort, outcomes)
+    write_clusters(writer, outcomes)
     write_results(writer, cohort, outcomes)
     tests, warnings = write_tests(writer, cohort, outcomes), _warnings(cohort, outcomes)
     anovas = [f for outcome in outcomes for f in outcome.findings if f.statistic == "F"]
@@ -57,10 +60,11 @@ def report_group(cohort: Cohort, outcomes: list[Outcome], folder: Path) -> Stage
         curves={heading(f): image_bytes(curves_figure(f, domain.has_clusters)) for f in anovas},
         viewers=viewers,
         heading=heading,
+        times=distinct_times(time for times in cohort.repetition_times.values() for time in times),
         curves_shown=CURVES_SHOWN,
         sentences=dict.fromkeys(m.sentence for m in measures(cohort.graphs) if m.sentence),
         provenance=writer.provenance,
-        constants=vars(settings) | vars(denoise) | {"N_SIMULATIONS": N_SIMULATIONS},
+        constants=vars(settings) | vars(denoise) | vars(cuts) | {"N_SIMULATIONS": N_SIMULATIONS},
     )
     writer.path("index.html").write_text(page, encoding="utf-8")
     folders = (*(outcome.folder for outcome in outcomes), folder)
@@ -81,7 +85,14 @@ def _warnings(cohort: Cohort, outcomes: list[Outcome]) -> list[str]:
     consequence = "those regions are tested on the others."
     if cohort.domain.has_clusters:
         consequence = "those voxels are not tested. --participant-label selects the others."
+    denoising = cohort.method.denoising
+    plain = (
+        "the maps were made with --cuts plain, as in version 0.1, and cuts at movements can make "
+        "asymmetry. Run the level 'all' with the default."
+    )
     return [
+        *([plain] if denoising.enabled and not denoising.guards_cuts else []),
+        *filter(None, [pooling_warning(cohort.repetition_times)]),
         *(
             f"{name}: registration failed; {fate}. See {name}.html."
             for name, fate in cohort.misregistered.items()

@@ -13,7 +13,11 @@ from vga_fmri.series.measures import Components, Measures, correlation
 if TYPE_CHECKING:
     from xarray import DataArray
 
-_TITLES = {"delta_vga_vg": "ΔVGA (VG)", "delta_vga_hvg": "ΔVGA (HVG)", "ava": "|AVA|"}
+_TITLES = {
+    "delta_vga_vg": "excess ΔVGA (VG)",
+    "delta_vga_hvg": "excess ΔVGA (HVG)",
+    "ava": "|AVA|",
+}
 _MOST_LABELS = 60
 
 

@@ -12,13 +12,16 @@ from vga_fmri.settings import GRAPHS, SeriesSettings
 from vga_fmri.visibility.extrema import pooled_ava
 from vga_fmri.visibility.graphs import (
     both_degrees,
+    chance_gaps,
     full_counts,
     histogram_distance,
     top_minus_bottom,
 )
 
 ASYMMETRIES = ("delta_vga_vg", "delta_vga_hvg", "ava")
-MEASURES = (*ASYMMETRIES, "mean", "sd", "skewness", "kurtosis")
+MOMENTS = ("mean", "sd", "skewness", "kurtosis")
+EXCESSES = ("excess_vg", "excess_hvg")  # of ΔVGA over what chance gives
+MEASURES = (*ASYMMETRIES, *MOMENTS, *EXCESSES)
 _SAMPLES_PER_CHUNK = 2**17
 _COMPONENTS = 2
 
@@ -81,10 +84,12 @@ def _pieces(present: Array, breaks: Array, shortest: int) -> list[slice]:
 def _measure_segments(segments: list[Array], scale: float, offset: float) -> list[Array]:
     values = np.concatenate(segments, axis=1)
     n = values.shape[1]
-    counts = (
-        full_counts([both_degrees(segment, graph) for segment in segments]) for graph in GRAPHS
-    )
-    distances = [histogram_distance(top_minus_bottom(c), n) for c in counts]
+    distances, excesses = [], []
+    for graph in GRAPHS:
+        degrees = [both_degrees(segment, graph) for segment in segments]
+        counts = full_counts(degrees)
+        distances.append(histogram_distance(top_minus_bottom(counts), n))
+        excesses.append(distances[-1] - histogram_distance(chance_gaps(degrees, counts), n))
     mean = values.mean(axis=1)
     centred = values - mean[:, None]
     squares = centred * centred
@@ -99,7 +104,12 @@ def _measure_segments(segments: list[Array], scale: float, offset: float) -> lis
         third / spread**1.5,
         fourth / spread**2 - 3,
     )
-    return [*distances, pooled_ava(segments), *moments]
+    return [*distances, pooled_ava(segments), *moments, *excesses]
+
+
+def for_comparing(measures: Measures) -> Measures:
+    """With each ΔVGA's excess in its place: ΔVGA itself mostly tells the amount of data."""
+    return measures | {f"delta_vga_{graph}": measures[f"excess_{graph}"] for graph in GRAPHS}
 
 
 def correlation(first: Array, second: Array) -> tuple[float, int]:

@@ -17,9 +17,11 @@ from vga_fmri.series import figures
 from vga_fmri.series.measures import (
     ASYMMETRIES,
     MEASURES,
+    MOMENTS,
     Components,
     Measures,
     correlation,
+    for_comparing,
     measure,
     principal_components,
 )
@@ -59,12 +61,15 @@ def analyse(settings: SeriesSettings, n_jobs: int, note: Callable[[str], None]) 
             f"{settings.min_samples} samples in stretches of {settings.min_segment} "
             "(--min-samples, --min-segment)"
         )
+    sizes = for_comparing(measures) | {"ava": np.abs(measures["ava"])}
     components = {
         name: found
         for name in ASYMMETRIES
-        if (found := principal_components(np.abs(measures[name]), layout is not None))
+        if (found := principal_components(sizes[name], layout is not None))
     }
-    files: dict[str, _Content] = {"correlations.tsv": _correlations(measures, labels)}
+    files: dict[str, _Content] = {
+        "correlations.tsv": _correlations(for_comparing(measures), labels)
+    }
     if components:
         rows = (
             (name, w, *pcs, *found.explained)
@@ -91,7 +96,7 @@ def _correlations(measures: Measures, labels: list[str]) -> str:
     rows = (
         (label, first, second, *correlation(measures[first][scope], measures[second][scope]))
         for label, scope in scopes.items()
-        for first, second in combinations(MEASURES, 2)
+        for first, second in combinations((*ASYMMETRIES, *MOMENTS), 2)
         if first in ASYMMETRIES
     )
     return tsv_text(("window", "measure", "other", "r", "n"), rows)
@@ -107,7 +112,7 @@ def _table_files(
     )
     files: dict[str, _Content] = {
         "measures.tsv": tsv_text(("series", "window", "n_samples", *MEASURES), rows),
-        "scatter.png": figures.scatter_figure(measures),
+        "scatter.png": figures.scatter_figure(for_comparing(measures)),
     }
     if components:
         loadings = (
@@ -134,7 +139,7 @@ def _grid_files(
         "measures.nc": lambda path: write_grid(path, layout, variables, coordinates)
     }
     if layout.ndim == 2 and min(layout.shape) > 1 and np.isfinite(measures["mean"]).any():
-        files["maps.png"] = figures.maps_figure(measures, labels, layout)
+        files["maps.png"] = figures.maps_figure(for_comparing(measures), labels, layout)
         for name, found in components.items():
             files[f"pca_{name}.png"] = figures.components_figure(name, found, labels, layout)
     return files

@@ -1,12 +1,14 @@
 """Contrasts, and the equal lengths of segment that make their two sides comparable."""
 
 import heapq
-from collections.abc import Iterable, Sequence
+from bisect import bisect_right
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import combinations
 
 from vga_fmri.errors import InputError
-from vga_fmri.settings import Mapping
+from vga_fmri.settings import Method
+from vga_fmri.stages.sampling import distinct_times
 from vga_fmri.stages.segments import Segment, used_volumes
 from vga_fmri.stages.vocabulary import WAKE, condition, in_order
 
@@ -75,18 +77,28 @@ def match_lengths(
     return pieces
 
 
-def draw_samples(segments: Sequence[Segment], mapping: Mapping) -> list[Sample]:
+def draw_samples(
+    segments: Sequence[Segment], method: Method, repetition_times: Mapping[str, float]
+) -> list[Sample]:
     """A participant's samples: each stage in use, then both sides of each possible contrast."""
     used = {
         stage: tuple(s for s in segments if s.stage == stage and not s.reason)
         for stage in used_volumes(segments)
     }
     samples = [Sample(stage, pieces) for stage, pieces in used.items() if pieces]
-    for pair in contrast_pairs(mapping.contrast, used):
-        sides = match_lengths(used.get(pair[0], ()), used.get(pair[1], ()), mapping.min_segment)
+    distinct = distinct_times(repetition_times.values())
+    kinds = {run: bisect_right(distinct, time) for run, time in repetition_times.items()}
+    for pair in contrast_pairs(method.mapping.contrast, used):
+        sides: tuple[list[Segment], list[Segment]] = [], []
+        for kind in sorted(set(kinds.values())):
+            first, second = ([s for s in used.get(st, ()) if kinds[s.bold] == kind] for st in pair)
+            for side, pieces in zip(
+                sides, match_lengths(first, second, method.min_segment), strict=True
+            ):
+                side.extend(pieces)
         matched = [
             Sample(stage, tuple(side), pair) for stage, side in zip(pair, sides, strict=True)
         ]
-        if matched[0].n_volumes >= mapping.min_volumes:
+        if matched[0].n_volumes >= method.mapping.min_volumes:
             samples += matched
     return samples

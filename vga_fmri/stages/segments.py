@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from itertools import groupby
 
+from vga_fmri.settings import Method
 from vga_fmri.stages.vocabulary import UNCERTAIN, UNSCORED, in_order
 from vga_fmri.tables import tsv_text
 
@@ -49,10 +50,9 @@ def censor(segment: Segment, reasons: Sequence[str | None]) -> list[Segment]:
     return parts
 
 
-def apply_minimums(
-    segments: Iterable[Segment], min_segment: int, min_volumes: int
-) -> list[Segment]:
+def apply_minimums(segments: Iterable[Segment], method: Method) -> list[Segment]:
     """Leave out a participant's short segments, and then the stages with too little left."""
+    min_segment, min_volumes = method.min_segment, method.mapping.min_volumes
     judged = [
         replace(s, reason=f"shorter than {min_segment} volumes")
         if not s.reason and s.n_volumes < min_segment

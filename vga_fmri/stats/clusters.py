@@ -25,6 +25,7 @@ class Clusters:
     p_fwe: Array
     null: Array
     anova: Anova
+    strengths: Array  # what `null` is compared with: for clusters, their sizes
 
 
 def cluster_test(
@@ -92,7 +93,7 @@ def judge_clusters(marks: Array, neighbours: Array, maxima: Array, anova: Anova)
     """Label the marked voxels, and rank each cluster among the null's `maxima`."""
     labels, sizes = label_clusters(marks, neighbours)
     null = np.append(sizes.max(initial=0), maxima)
-    return Clusters(labels, sizes, family_wise_p(sizes, null), null, anova)
+    return Clusters(labels, sizes, family_wise_p(sizes, null), null, anova, sizes)
 
 
 def on_grid(clusters: Clusters, mask: Array) -> Clusters:

@@ -25,6 +25,20 @@ def draw_flips(n: int, n_permutations: int, seed: int) -> Array:
     return (1 - 2 * bits).astype(np.float32)
 
 
+def shared_flips(
+    n_all: int, some: list[int], n_permutations: int, seed: int
+) -> tuple[Array, Array]:
+    """The flips for `some` of all participants, and which of them each flip of all amounts to.
+
+    Both count the observed signs as flip 0. A few participants still get every flip there is.
+    """
+    everyone = draw_flips(n_all, n_permutations, seed)[:, some]
+    if 2 ** (len(some) - 1) > n_permutations:
+        return everyone, np.arange(len(everyone) + 1)
+    numbers = (everyone != everyone[:, -1:]) @ 2 ** np.arange(len(some))
+    return draw_flips(len(some), n_permutations, seed), np.append(0, numbers)
+
+
 def flipped_maxima(
     scores: Scores, flips: Array, neighbours: Array, voxel_p: float, n_jobs: int
 ) -> Array:

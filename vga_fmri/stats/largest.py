@@ -39,8 +39,15 @@ def largest_statistic_test(scores: Scores, flips: Array, n_jobs: int = 1) -> Clu
     blocks, z = chunks(len(flips), _TESTS_PER_BLOCK // n_places), as_z(anova.p)
     null = np.concatenate([[z.max()], *thread_map(block_maxima, blocks, n_jobs)])
     order = np.argsort(-z, kind="stable")
-    p_fwe = family_wise_p(z[order] - _TIE, null)
-    return Clusters(order.argsort() + 1, np.ones(n_places, np.int64), p_fwe, null, anova)
+    strengths = z[order] - _TIE
+    return Clusters(
+        labels=order.argsort() + 1,
+        sizes=np.ones(n_places, np.int64),
+        p_fwe=family_wise_p(strengths, null),
+        null=null,
+        anova=anova,
+        strengths=strengths,
+    )
 
 
 def _least_p(k: int, counts: Array) -> Array:

@@ -29,11 +29,20 @@ def _add_scatter(series: Array, scatter: Array) -> None:
                 scatter[row, view, 1] += n - 1
 
 
-def pooled_ava(segments: Sequence[Array]) -> Array:
-    """AVA per row of float64 `segments` (rows, n); NaN unless both the peaks and the pits vary."""
+def extrema_scatter(segments: Sequence[Array]) -> Array:
+    """`_add_scatter`'s sums over float64 `segments` (rows, n)."""
     scatter = np.zeros((len(segments[0]), 2, 2))
     for segment in segments:
         _add_scatter(segment, scatter)
+    return scatter
+
+
+def pooled_ava(segments: Sequence[Array]) -> Array:
+    return log_variance_ratio(extrema_scatter(segments))
+
+
+def log_variance_ratio(scatter: Array) -> Array:
+    """AVA; NaN unless both the peaks and the pits vary."""
     with np.errstate(divide="ignore", invalid="ignore"):
         variance = scatter[..., 0] / scatter[..., 1]
         ratio = np.log(variance[..., 0]) - np.log(variance[..., 1])

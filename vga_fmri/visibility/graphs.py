@@ -1,6 +1,6 @@
 """Degrees and their histograms: checks in Python, then the kernels."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -140,6 +140,22 @@ def histogram_distance(gaps: Array, n_nodes: Array | int) -> Array:
     """ΔVGA, from the top minus the bottom histogram (rows, degrees), dense or sparse."""
     distance: Array = abs(gaps).sum(axis=1) / n_nodes
     return distance
+
+
+def chance_gaps(segments: Sequence[Array], counts: Array) -> Array:
+    """Top minus bottom histogram of one half of the nodes, minus that of the other half.
+
+    A lasting asymmetry cancels, and what is left is spread as the whole's gaps are by chance: at
+    these very lengths, autocorrelation and ties. `counts` is the segments' `full_counts`.
+    """
+    half, wanted = np.zeros_like(counts), sum(segment.shape[-1] for segment in segments) // 2
+    for segment in segments:
+        # Whole segments, and then the middle of one, so that its two ends stay together.
+        taken = min(wanted, segment.shape[-1])
+        first = (segment.shape[-1] - taken) // 2
+        add_counts(np.ascontiguousarray(segment[..., first : first + taken]), half)
+        wanted -= taken
+    return top_minus_bottom(2 * half - counts)
 
 
 def cumulative_counts(counts: Array) -> Array:

@@ -1,0 +1,258 @@
+"""Error rates and power on real sleep BOLD, with its real gaps.
+
+    python -m benchmarks.real_calibration NPZ_FOLDER [--studies 500] [--only kept nulls power]
+
+NPZ_FOLDER holds the series of workflows/ds003768-regions. A *setting* draws an artefact, a
+repetition time and a sign for each run. Each participant is counted with those signs and with their
+opposites, under the same artefact, and each of the setting's studies takes either at random.
+"""
+
+import argparse
+from dataclasses import replace
+
+import numpy as np
+from joblib import Parallel, delayed
+from scipy import ndimage, signal, stats
+
+from benchmarks.calibration import print_interval, print_rates, rates
+from benchmarks.real_sleep import analyse, load, participant_maps, with_sign
+from vga_fmri.cuts import MARGIN_AFTER, MARGIN_BEFORE, with_margins
+from vga_fmri.settings import FAMILY_P, Denoising, Method
+from vga_fmri.stages.segments import apply_minimums, censor, cut, used_volumes
+from vga_fmri.stages.vocabulary import UNSCORED
+
+STUDIES_PER_SETTING = 25
+REPETITION_TIMES = 0.7, 3.0, 1.0, 2.1, 1.5
+RULES = {"default": {}, "--cuts plain --tissue-lag 0": {"cuts": "plain", "tissue_lag": 0.0}}
+# On 0 … 1. All but the bump are their own mirror image, upside down.
+SHAPES = {
+    "wave": lambda u: np.sin(2 * np.pi * u),
+    "two waves": lambda u: np.sin(4 * np.pi * u) * np.sin(np.pi * u),
+    "bump": lambda u: np.sin(np.pi * u) ** 2,
+}
+
+
+def waves(random, events, start, end, shapes):
+    """The function that adds a wave of 0.3 to 1 SD, from `start` to `end` s around each event."""
+    shape = SHAPES[random.choice(shapes)]
+    height, seed = random.choice([-1, 1]) * random.uniform(0.3, 1), random.integers(2**32)
+
+    def add(recording, _):
+        u = (recording.times - recording.times[events(recording), None] - start) / (end - start)
+        wave = np.where((u > 0) & (u < 1), shape(u), 0).sum(axis=0)
+        gains = np.random.default_rng(seed).uniform(0.5, 1.5, (len(recording.series), 1))
+        return replace(recording, series=recording.series + height * gains * wave)
+
+    return add
+
+
+def movements(recording):
+    """The first volume of each: flagged ones within 3 s of the last belong to it."""
+    flagged = np.flatnonzero(recording.moved)
+    return flagged[np.diff(recording.times[flagged], prepend=-np.inf) > 3.1]
+
+
+def stage_changes_and_start(recording):
+    return np.append(0, 1 + np.flatnonzero(recording.stages[1:] != recording.stages[:-1]))
+
+
+def short_waves(random):
+    start, end = random.uniform(-MARGIN_BEFORE, 0), random.uniform(6, MARGIN_AFTER)
+    return waves(random, movements, start, end, list(SHAPES))
+
+
+def long_waves(random):
+    start, end = random.uniform(-12, 0), random.uniform(MARGIN_AFTER, 36)
+    return waves(random, movements, start, end, ["wave", "two waves"])
+
+
+def other_cuts(random):
+    start, end = random.uniform(-12, 0), random.uniform(8, 24)
+    return waves(random, stage_changes_and_start, start, end, ["wave", "two waves"])
+
+
+def delayed_dips(random):
+    """Dips or rises of 1 to 3 SD, 6 to 16 s long, up to 6 s before or after the white matter's."""
+    height, seconds = random.choice([-1, 1]) * random.uniform(1, 3), random.uniform(6, 16)
+    shape = [SHAPES["bump"], lambda u: 9.5 * u * (1 - u) ** 3][random.integers(2)]
+    seed = random.integers(2**32)
+
+    def add(recording, random):
+        delays = np.random.default_rng(seed).uniform(-6, 6, len(recording.series))
+        span = recording.times[-1]
+        onsets, fine = random.uniform(0, span, round(span / 60)), np.arange(-9, span + 9, 0.1)
+        u = (fine - onsets[:, None]) / seconds
+        dips = np.where((u > 0) & (u < 1), shape(u), 0).sum(axis=0)
+        seen = np.interp(recording.times - np.append(0, delays)[:, None], fine, dips)
+        tissue = seen[0] + 0.05 * seen[0].std() * random.standard_normal(seen.shape[1])
+        return replace(recording, series=recording.series + height * seen[1:], white_matter=tissue)
+
+    return add
+
+
+ARTEFACTS = {
+    "signs flipped": None,
+    "waves within the margins": short_waves,
+    "waves beyond the margins": long_waves,
+    "waves at stage changes and the start": other_cuts,
+    "delayed dips": delayed_dips,
+}
+SHAM = "sham labels within W"
+
+
+def sham_labels(recording, random):
+    """Alternate stretches of W, of 1 to 3 minutes, as A and B."""
+    turns = (recording.times + random.uniform(0, 360)) // random.uniform(60, 180) % 2
+    sham = np.where(recording.stages == "W", np.where(turns, "A", "B"), UNSCORED)
+    return replace(recording, stages=sham.astype(object))
+
+
+def alternatives(recordings, alter, method, random, seconds=None):
+    """One participant's maps under random signs, and under the opposite ones."""
+    if seconds and seconds != recordings[0].repetition_time:
+        recordings = [recording.resampled(seconds, random) for recording in recordings]
+    signs, seeds = (
+        random.choice([-1, 1], len(recordings)),
+        random.integers(2**32, size=len(recordings)),
+    )
+    return [
+        participant_maps(
+            [
+                alter(with_sign(recording, way * sign), np.random.default_rng(seed))
+                for recording, sign, seed in zip(recordings, signs, seeds, strict=True)
+            ],
+            method,
+        )
+        for way in (1, -1)
+    ]
+
+
+def studies(people, random, n_studies):
+    for seed in random.integers(2**32, size=n_studies):
+        yield analyse([maps[random.integers(len(maps))] for maps in people], seed)
+
+
+def null_setting(participants, name, rule, setting, n_studies=STUDIES_PER_SETTING):
+    random = np.random.default_rng([setting, len(name)])
+    denoise = "standard" if name == "delayed dips" else "censor"
+    method = Method(denoising=Denoising(denoise, **RULES[rule]))
+    if name == SHAM:
+        labelled = (
+            [[sham_labels(r, random) for r in runs] for _ in range(2)] for runs in participants
+        )
+        people = [[participant_maps(runs, method) for runs in both] for both in labelled]
+        people = [[{k: v for k, v in m.items() if len(k) == 2} for m in both] for both in people]
+    else:
+        alter = ARTEFACTS[name](random) if ARTEFACTS[name] else lambda recording, _: recording
+        seconds = ARTEFACTS[name] and REPETITION_TIMES[setting % len(REPETITION_TIMES)]
+        people = [alternatives(runs, alter, method, random, seconds) for runs in participants]
+    rows = []
+    for found in studies(people, random, n_studies):
+        row = name if rule == "default" else f"{name}, `{rule}`"
+        rows += [{row: {test: p.min() <= FAMILY_P}} for (_, test), (p, _) in found.items() if test]
+        rows.append({row: {"any map": min(p.min() for p, _ in found.values()) <= FAMILY_P}})
+        rows.append({row: {"study-wide": min(p.min() for _, p in found.values()) <= FAMILY_P}})
+    return rows
+
+
+def events(series, random):
+    """Sparse haemodynamic events of unit variance."""
+    times = np.arange(0, 30, 2.1)
+    response = stats.gamma.pdf(times, 6) - stats.gamma.pdf(times, 16) / 6
+    train = signal.lfilter(response, 1, random.random(series.shape) < 0.05)
+    return (train - train.mean()) / train.std()
+
+
+def gaussian_events(series, random):
+    ranks = stats.rankdata(series + 1.5 * events(series, random), axis=1)
+    return stats.norm.ppf((ranks - 0.5) / series.shape[1])
+
+
+EFFECTS = {
+    "haemodynamic events": lambda series, random: series + 0.55 * events(series, random),
+    "a static skew": lambda series, random: np.exp(0.055 * series),
+    "events, made Gaussian": gaussian_events,
+}
+
+
+def power_setting(participants, name, denoise, rule, setting):
+    """Every other region gets the effect. All rules see the same data."""
+    random = np.random.default_rng([setting, len(name)])
+    method = Method(denoising=Denoising(denoise, **RULES[rule]))
+
+    def plant(recording, random):
+        series = recording.series.astype(float)
+        series[::2] = stats.zscore(EFFECTS[name](series[::2], random), axis=1)
+        tissue = ndimage.gaussian_filter1d(random.standard_normal(series.shape[1]), 1)
+        return replace(recording, series=series, white_matter=tissue)
+
+    people = [alternatives(runs, plant, method, random) for runs in participants]
+    row, rows = f"{name}, {denoise}, {rule}", []
+    for found in studies(people, random, 5):
+        within = {key: p for key, p in found.items() if len(key[0]) == 1 and key[1]}
+        rows += [{row: {test: np.mean(p[::2] <= FAMILY_P)}} for (_, test), (p, _) in within.items()]
+        for stages in {stages for stages, _ in within}:
+            least = np.min([p for key, (_, p) in within.items() if key[0] == stages], axis=0)
+            rows.append({row: {"any, study-wide": np.mean(least[::2] <= FAMILY_P)}})
+    return rows
+
+
+def kept(participants, method):
+    """By stage: the share of its volumes in use, and the participants who have enough."""
+    used = []
+    for recordings in participants:
+        segments = []
+        for index, recording in enumerate(recordings):
+            moved = recording.moved
+            if method.denoising.guards_cuts:
+                moved = with_margins(moved, recording.repetition_time)
+            reasons = np.where(moved, "motion", None).tolist()
+            segments += [
+                part for s in cut(str(index), recording.stages) for part in censor(s, reasons)
+            ]
+        used.append(used_volumes(apply_minimums(segments, method)))
+    scored = np.concatenate([recording.stages for runs in participants for recording in runs])
+    return {
+        stage: (round(sum(counts) / list(scored).count(stage), 3), sum(map(bool, counts)))
+        for stage in ("W", "N1", "N2")
+        for counts in [[volumes.get(stage, 0) for volumes in used]]
+    }
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("folder")
+    parser.add_argument("--studies", type=int, default=500)
+    parser.add_argument("--only", nargs="+", default=["kept", "nulls", "plain", "power"])
+    parser.add_argument("--nulls", nargs="+", default=[*ARTEFACTS, SHAM])
+    parser.add_argument("--nprocs", type=int, default=-1)
+    options = parser.parse_args()
+    participants, parallel = load(options.folder, region_step=4), Parallel(options.nprocs)
+
+    def report(corner, function, settings):
+        found = parallel(delayed(function)(participants, *setting) for setting in settings)
+        print_rates(corner, rates(row for rows in found for row in rows))
+
+    for rule, changes in RULES.items() if "kept" in options.only else ():
+        print(rule, kept(participants, Method(denoising=Denoising(**changes))))
+    default, plain = RULES
+    if "nulls" in options.only:
+        settings = range(options.studies // STUDIES_PER_SETTING)
+        report("null", null_setting, [(n, default, s) for n in options.nulls for s in settings])
+        print_interval(options.studies)
+    if "plain" in options.only:
+        altered = [name for name in options.nulls if ARTEFACTS.get(name)]
+        report("null", null_setting, [(n, plain, s, 10) for n in altered for s in range(5)])
+    if "power" in options.only:
+        routes = [
+            (denoise, rule) for denoise in ("censor", "standard") for rule in (plain, default)
+        ]
+        report(
+            "planted",
+            power_setting,
+            [(n, *r, s) for n in EFFECTS for r in routes for s in range(2)],
+        )
+
+
+if __name__ == "__main__":
+    main()
