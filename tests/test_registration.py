@@ -14,6 +14,7 @@ from scipy.spatial.transform import Rotation
 from shared import DATA, needs_data
 from studies import GRID, HEAD, SPACE, events, load, run, save, standard_run
 
+from benchmarks import coregistration
 from vga_fmri.demo.head import Head
 from vga_fmri.demo.study import write_t1w
 from vga_fmri.images import Grid, open_image, transform, write_image
@@ -60,6 +61,14 @@ def test_builtin_finds_a_known_head_in_any_orientation(tmp_path, other_session):
     assert np.median(errors[inside & brain_mask(warp.grid)]) < 2
     bold = open_image(boldref).mean()
     assert bold[tissues.white_matter > 0.9].mean() < 700 < 950 < bold[tissues.csf > 0.7].mean()
+
+
+@needs_data
+@pytest.mark.parametrize("scan", ["epi", "slab"])
+def test_a_real_epi_is_found_wherever_its_header_puts_it(tmp_path, scan):
+    names = "T1w.nii.gz", f"{scan}.nii.gz", f"T1w-to-{scan}.txt"
+    tries = coregistration.errors(*(DATA / "pycortex-S1" / name for name in names), tmp_path)
+    assert np.fromiter(tries, float, 2).max() < coregistration.TOLERATED_MM
 
 
 def test_misalignment_is_told_from_alignment():

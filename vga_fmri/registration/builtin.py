@@ -18,6 +18,7 @@ from vga_fmri.arrays import Array
 from vga_fmri.images import Grid, Image, open_image, transform, write_image
 from vga_fmri.registration import motion
 from vga_fmri.registration.quality import edge_agreement
+from vga_fmri.registration.search import likely_poses
 from vga_fmri.registration.template import (
     brain_mask,
     mni_grid,
@@ -33,6 +34,8 @@ from vga_fmri.settings import SEED
 _FINEST_MM = 2.0
 _INVERSION_STEPS = 6
 _SHADING_SD_MM = 25.0
+_SEARCHED_STARTS = 2
+_KEPT_AGREEMENT = 0.8
 _BRIGHTEST = 2.0  # times the local tissue; fat would squeeze the brain into few histogram bins
 
 
@@ -149,16 +152,26 @@ def coregister(boldref: Path, anatomy: Anatomy, folder: Path) -> tuple[Trilinear
         _greedy(folder, f"{images} -a -dof 6 -ia start.mat {schedule} -o rigid.mat")
         return np.loadtxt(folder / "rigid.mat")
 
-    def agreement(matrix: Array) -> float:
-        moved, view = (regrid(v, bold.grid, head.grid, matrix) for v in (mean, np.ones_like(mean)))
-        overlap = region & (view > 0.99)  # a sliver can agree by chance, so its size counts too
-        return edge_agreement(moved, t1w, overlap, head.grid) * int(overlap.sum())
+    def overlap(matrix: Array) -> Array:
+        return np.asarray(
+            region & (regrid(np.ones_like(mean), bold.grid, head.grid, matrix) > 0.99)
+        )
 
+    def agreement(matrix: Array) -> float:
+        """A sliver can agree by chance, so its size counts too."""
+        moved, shared = regrid(mean, bold.grid, head.grid, matrix), overlap(matrix)
+        return edge_agreement(moved, t1w, shared, head.grid) * int(shared.sum())
+
+    starts = likely_poses(t1w, region, head.grid, mean, bold.grid, _SEARCHED_STARTS)
     # The headers agree within a session; between sessions the head can lie anywhere.
-    centred = _centring(anatomy.tissues.brain, head.grid, mean, bold.grid)
-    starts = (np.eye(4), ""), (centred, ""), (centred, "-search 100 10 8")
-    rough = max((fit(start, f"{search} -n 50x30x0") for start, search in starts), key=agreement)
-    to_bold = fit(fit(rough, "-n 30x20"), "-n 20")
+    if 2 * overlap(np.eye(4)).sum() > overlap(starts[0]).sum():
+        starts.insert(0, np.eye(4))
+    to_bold = max((fit(start, "-n 30x0") for start in starts), key=agreement)
+    for schedule in ("-n 30x20", "-n 20"):
+        refined = fit(to_bold, schedule)
+        # Mutual information also rises as the overlap shrinks, so a fit can run away.
+        if agreement(refined) >= _KEPT_AGREEMENT * agreement(to_bold):
+            to_bold = refined
     warp = Trilinear(anatomy.target, anatomy.positions, np.linalg.solve(bold.grid.affine, to_bold))
     return warp, anatomy.tissues.on(bold.grid, np.linalg.inv(to_bold))
 
