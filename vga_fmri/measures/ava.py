@@ -22,7 +22,7 @@ class Ava(Measure):
         if pieces[0].is_levelled:
             # These can be too short for two peaks each, so they pool their peaks. NaN parts them.
             parting = np.full((len(segments[0]), 1), np.nan)
-            segments = [np.hstack([part for piece in pieces for part in (piece.centred, parting)])]
+            segments = [np.hstack([part for piece in pieces for part in (piece.graphed, parting)])]
         scatter = extrema_scatter(segments)
         scatter[..., 0] *= pieces.n_volumes / np.maximum(pieces.squares[:, None], 1e-300)
         return scatter.reshape(len(scatter), -1).astype(np.float32)

@@ -25,7 +25,7 @@ class Piece:
 
     @cached_property
     def graphed(self) -> Array:
-        """The values that the graphs are built on."""
+        """The values that graphs and extrema are found in."""
         return level(self.centred) if self.is_levelled else self.values
 
     @cached_property
