@@ -14,6 +14,7 @@ from vga_fmri.cli.arguments import parse_settings
 from vga_fmri.demo.head import Head
 from vga_fmri.demo.study import spiky_noise
 from vga_fmri.inputs.study import Study
+from vga_fmri.outputs.records import Outputs, record_checksum
 
 REPOSITORY = Path(__file__).parents[1]
 COMMAND = [sys.executable, "-m", "vga_fmri"]
@@ -66,6 +67,13 @@ def table(folder, pattern):
 def maps(out_dir):
     """The bytes of every published image."""
     return {path.name: path.read_bytes() for path in out_dir.glob("[gs]*/**/*.nii.gz")}
+
+
+def edit_record(out_dir, owner, old, new):
+    """Change a record's text, as if it had been written so."""
+    outputs = Outputs(out_dir, owner)
+    record = json.loads(json.dumps(outputs.record()).replace(old, new))
+    write(outputs.record_path, record | {"checksum": record_checksum(record)})
 
 
 def events(*rows):

@@ -15,6 +15,7 @@ from studies import (
     IN_N2,
     SPACE,
     anatomy,
+    edit_record,
     events,
     load,
     run,
@@ -196,11 +197,9 @@ def test_a_narrow_view_and_a_failed_registration_are_flagged_at_the_top(copied, 
         assert "sub-01: " not in text
 
     # Had this tool registered them, it would leave that participant out.
-    for path in out.glob("sub-*/*_record.json"):
-        write(
-            path,
-            path.read_text().replace('"registration": "fmriprep"', '"registration": "builtin"'),
-        )
+    shutil.rmtree(bids)
+    for number in range(1, 8):
+        edit_record(out, f"sub-0{number}", ': "fmriprep"', ': "builtin"')
     for options, entered in (([], False), (["--keep-misregistered"], True)):
         assert run(bids, out, "group", "--graph=vg", *options) == 0
         assert ("sub-04" in table(out, "tests.tsv")["participants"][0]) == entered

@@ -6,6 +6,7 @@ import os
 import nibabel as nib
 import numpy as np
 import pytest
+import SimpleITK
 from shared import DATA, needs_data
 from studies import SPACE, events, plans, run, save, stub_run, write
 
@@ -16,6 +17,7 @@ from vga_fmri.inputs.confounds import MOTION, Confounds
 from vga_fmri.inputs.runs import Run
 
 NONE = "--stages", "none"
+KINDS = "desc-preproc_bold.nii.gz", "desc-brain_mask.nii.gz"
 T1W = "sub-01/anat/sub-01_T1w.nii.gz"
 
 
@@ -63,6 +65,11 @@ FAULTS = {
     ),
     "bad sidecar": (lambda bold: write(bold.parents[2] / "bold.json", "{,}"), "bold.json, line 1"),
     "absurd": (claim_a_huge_size, "_bold.nii.gz", "81,000.0 GB"),
+    "uneven volumes": (
+        lambda bold: write(bold.parents[2] / "bold.json", {"VolumeTiming": [0, 2, 9, 11]}),
+        "VolumeTiming",
+        "--exclude",
+    ),
     "DataLad": (link_without_content, "datalad get", "_bold.nii.gz ", "_T1w.nii.gz"),
 }
 
@@ -144,10 +151,39 @@ def test_echoes_and_phase_are_one_run(tmp_path):
     ]
 
 
+def test_even_volume_timing_gives_the_repetition_time(tmp_path):
+    stub_run(tmp_path, tr=1)
+    write(tmp_path / "bold.json", {"VolumeTiming": [2.5 * volume for volume in range(150)]})
+    assert plans(tmp_path, *NONE)[0].runs[0].repetition_time == 2.5
+
+
+@pytest.mark.parametrize("corrected", ["moco", "a"])
+def test_the_reconstruction_that_the_scanner_left_alone_is_used(tmp_path, corrected):
+    for label in (corrected, "z"):
+        stub_run(tmp_path, f"sub-01_task-sleep_rec-{label}")
+    write(tmp_path / "rec-a_bold.json", {"ImageType": ["ORIGINAL", "MOCO"]})
+    (plan,) = plans(tmp_path, *NONE)
+    assert "rec-z" in plan.runs[0].name and len(plan.runs) == 1 and corrected in plan.notes[0]
+
+
+def test_what_looks_like_a_run_and_is_not_used_is_listed(tmp_path, capsys):
+    for name in ("sub-01_task-sleep", "sub-01_task-sleep-deep", "sub-P-02_task-sleep"):
+        stub_run(tmp_path / "in", name)
+    save(tmp_path / "in/sub-01/bold/night.bold.nii", np.ones((2, 2, 2, 9), "i2"))
+    assert run(tmp_path / "in", tmp_path / "out", "check", *NONE) == 0
+    printed = capsys.readouterr().err
+    assert all(word in printed for word in ("sleep-deep", "sub-P-02", "night.bold.nii"))
+
+
 def stand_ins(root, names):
     for name in names:
         if name.endswith(".nii.gz"):
             save(root / name, np.ones((2, 2, 2, 150)[: 4 if "_bold." in name else 3], "i2"), tr=2)
+        elif name.endswith(("timeseries.tsv", "regressors.tsv")):
+            rows = [[*MOTION, "white_matter", "csf"], *[["0.001"] * 8] * 150]
+            write(root / name, "\n".join(map("\t".join, rows)))
+        elif name.endswith(("xfm.txt", "xfm.h5")):
+            SimpleITK.WriteTransform(SimpleITK.AffineTransform(3), write(root / name, ""))
         else:
             write(root / name, "{}")
 
@@ -161,9 +197,8 @@ def test_fmriprep_spaces_in_order_of_preference(tmp_path):
         f"_space-{SPACE}_res-1",
         "_space-MNI152NLin6Asym",
     ]
-    kinds = "desc-preproc_bold.nii.gz", "desc-brain_mask.nii.gz"
-    stand_ins(tmp_path, [f"{stem}{space}_{kind}" for space in spaces for kind in kinds])
-    stand_ins(tmp_path, [f"{stem}_echo-1_{kinds[0]}", f"{stem}_desc-confounds_timeseries.tsv"])
+    stand_ins(tmp_path, [f"{stem}{space}_{kind}" for space in spaces for kind in KINDS])
+    stand_ins(tmp_path, [f"{stem}_echo-1_{KINDS[0]}", f"{stem}_desc-confounds_timeseries.tsv"])
     warp = f"sub-01/anat/sub-01_from-T1w_to-{SPACE}_mode-image_xfm.h5"
     decoys = [
         f"{stem}_from-T1w_to-scanner_mode-image_xfm.txt",
@@ -177,8 +212,54 @@ def test_fmriprep_spaces_in_order_of_preference(tmp_path):
     for added, space in additions:
         stand_ins(tmp_path, added)
         (plan,) = plans(tmp_path, *NONE)
-        assert [run.name for run in plan.runs] == [f"{stem}{space}_{kinds[0]}"]
+        assert [run.name for run in plan.runs] == [f"{stem}{space}_{KINDS[0]}"]
         assert (plan.domain.space, plan.problems) == (SPACE, ())
+
+
+def test_each_reconstruction_has_its_own_confounds(tmp_path):
+    for label in ("moco", "orig"):
+        stem = f"sub-01/func/sub-01_task-sleep_rec-{label}"
+        stand_ins(tmp_path, [f"{stem}_space-{SPACE}_{kind}" for kind in KINDS])
+        stand_ins(tmp_path, [f"{stem}_desc-confounds_timeseries.tsv"])
+    for label in ("moco", "orig"):
+        query = write(tmp_path / "filter.json", {"bold": {"reconstruction": label}})
+        (chosen,) = plans(tmp_path, *NONE, "--bids-filter-file", query)[0].runs
+        assert [f"rec-{label}" in table.name for table in chosen.confounds] == [True]
+
+
+def test_cohorts_are_other_spaces(tmp_path, capsys):
+    for number in (1, 2):
+        stem = f"in/sub-0{number}/func/sub-0{number}_task-a_space-MNIPediatricAsym_cohort-{number}"
+        stand_ins(tmp_path, [f"{stem}_{kind}" for kind in KINDS])
+    assert run(tmp_path / "in", tmp_path / "out", "all", *NONE, "--denoise=none") == 1
+    assert "sub-02" in capsys.readouterr().err and not list(tmp_path.glob("out/group/*.nii.gz"))
+
+
+@pytest.mark.parametrize(
+    ("spoiled", "options", "word"),
+    [
+        ("xfm.h5", [], "xfm.h5"),
+        ("timeseries.tsv", [], "timeseries.tsv"),
+        ("", ["--confounds=typo"], "typo"),
+    ],
+)
+def test_check_finds_what_tables_and_headers_show(tmp_path, spoiled, options, word):
+    stem = "sub-01/func/sub-01_task-sleep"
+    names = [f"{stem}_space-T1w_{kind}" for kind in KINDS]
+    names += [f"{stem}_desc-confounds_timeseries.tsv"]
+    stand_ins(tmp_path, [*names, f"sub-01/anat/sub-01_from-T1w_to-{SPACE}_mode-image_xfm.h5"])
+    assert not plans(tmp_path, *NONE)[0].problems
+    for path in tmp_path.rglob(f"*_{spoiled}"):
+        write(path, "a\n1\n")
+    assert word in plans(tmp_path, *NONE, *options)[0].problems[0]
+
+
+def test_a_condition_cannot_take_a_contrasts_name(tmp_path, capsys):
+    bold = stub_run(tmp_path / "in", n_volumes=450)
+    rows = (0, 300, "A"), (300, 300, "B"), (600, 300, "AvsB")
+    write(bold.with_name("sub-01_task-sleep_events.tsv"), events(*rows))
+    assert run(tmp_path / "in", tmp_path / "out", "check", "--contrast=A:B") == 1
+    assert "AvsB would name two tests" in capsys.readouterr().err
 
 
 @needs_data
@@ -208,7 +289,7 @@ def test_a_real_confounds_table(tmp_path):
 
 
 def test_confounds_as_spreadsheets_save_them(tmp_path):
-    text = "Exported\r\nA_1;a_2;fd\r\n1,5;2;n/a\r\n-3E-2;4;0,1\r\n\r\n".encode("utf-16")
+    text = "Exported\r\nA_1;a_2;fd\r\n1,5;2;n/a\r\n\r\n-3E-2;4;0,1\r\n\r\n".encode("utf-16")
     table = write(tmp_path / "table.tsv", text)
     assert np.column_stack(confounds(tmp_path, table, 2).select(["a_*", "fd"])).tolist() == [
         [1.5, 2, 0],
@@ -218,7 +299,7 @@ def test_confounds_as_spreadsheets_save_them(tmp_path):
         confounds(tmp_path, table, 3)
     with pytest.raises(InputError, match="no confound is named 'b'"):
         confounds(tmp_path, table, 2).select(["b"])
-    with pytest.raises(InputError, match="line 2: a is 'n/a'"):
+    with pytest.raises(InputError, match="line 2: 'n/a' is not a number, in a"):
         confounds(tmp_path, write(table, "a\tb\nn/a\t2\n1\t3\n"), 2).select(["a"])
 
 

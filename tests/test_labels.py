@@ -87,7 +87,7 @@ def test_a_volume_takes_the_stage_at_its_middle(tmp_path):
 
 
 def test_other_events_are_not_stages(tmp_path):
-    others = [(10, 1, "button"), (0, 300, "recording"), (130, 2, "artifact"), (150, 0.5, "12")]
+    others = [(10, 1, "button"), (0, 300, "recording"), (150, 0.5, "12")]
     others += [
         (140, 1, "N2 (spindle)"),
         (50, "n/a", "trigger"),
@@ -96,6 +96,73 @@ def test_other_events_are_not_stages(tmp_path):
     ]
     text = events((0, 120, "W"), *others, (120, 180, "N2"))
     assert stretches(read(tmp_path, text, name=EVENTS)) == EXPECTED
+
+
+@pytest.mark.parametrize("doubt", ["artifact", "BAD_movement", "Movement time", "N1/N2", "W?"])
+def test_a_doubtful_row_wins_over_the_stage_beneath(tmp_path, doubt):
+    text = events((0, 120, "W"), (40, 20, doubt), (120, 180, "N2"), (200, 0, doubt))
+    found = stretches(read(tmp_path, text, name=EVENTS))
+    assert [s for s in found if s[0] in ("W", "N2")] == [
+        ("W", 0, 20),
+        ("W", 30, 30),
+        ("N2", 60, 40),
+        ("N2", 101, 49),
+    ]
+
+
+@pytest.mark.parametrize(
+    "rows",
+    [
+        [(t, 0, "S  2") for t in range(0, 300, 30)],
+        [(t, 0.5, "2") for t in range(0, 300, 30)],
+        [(t, 0.2, "R") for t in range(0, 300, 30)],
+        [(0, 150, "L"), (150, 150, "R")],
+    ],
+)
+def test_no_trigger_or_button_becomes_a_stage(tmp_path, rows):
+    plan = read(tmp_path, events(*rows), name=EVENTS)
+    assert not {segment.stage for segment in plan.segments} & {"N2", "REM"}
+    assert plan.problems or plan.notes
+
+
+@pytest.mark.parametrize("names", [("CS+", "CS-"), ("dose 1.0", "dose 10"), ("Tone", "tone")])
+def test_no_two_names_merge(tmp_path, capsys, names):
+    stub_run(tmp_path / "in")
+    write(tmp_path / "in" / EVENTS, events((0, 150, names[0]), (150, 150, names[1])))
+    assert run(tmp_path / "in", tmp_path / "out", "check") == 1
+    assert all(word in "".join(t) for t in [capsys.readouterr()] for word in names)
+
+
+def test_a_rounded_overlap_drops_no_condition(tmp_path):
+    text = events((0, 120.1, "awake"), (120, 180, "propofol"))
+    assert stretches(read(tmp_path, text, name=EVENTS)) == [("W", 0, 60), ("propofol", 60, 90)]
+
+
+def test_a_first_epoch_is_no_title(tmp_path):
+    text = lines("", "{s}", ["Arousal", *EPOCHS[1:]])
+    assert "may be a title or the first epoch" in read(tmp_path, text).problems[0]
+    plan = read(tmp_path, text, "--stage-codes=Arousal=n/a")
+    assert stretches(plan) == [("unscored", 0, 15), ("W", 15, 45), ("N2", 60, 90)]
+
+
+def test_one_file_does_not_score_everyone(tmp_path):
+    stub_run(tmp_path, "sub-02_task-sleep")
+    stub_run(tmp_path)
+    write(tmp_path / "P01_night.txt", CLEAN)
+    assert all("{subject}" in plan.problems[0] for plan in plans(tmp_path, "--stages=*_night.txt"))
+
+
+@pytest.mark.parametrize(
+    ("name", "pattern"),
+    [
+        ("sub-01_run-01.tsv", "sub-{subject}_run-{run}.tsv"),
+        ("sub-01/eeg/sub-01_task-sleep_acq-scores_events.tsv", "sub-{subject}/eeg/*_events.tsv"),
+    ],
+)
+def test_patterns_find_labels_by_other_entities(tmp_path, name, pattern):
+    stub_run(tmp_path, "sub-01_task-sleep_run-1")
+    write(tmp_path / name, CLEAN)
+    assert stretches(plans(tmp_path, "--stages", pattern)[0]) == EXPECTED
 
 
 def test_any_lasting_label_is_a_condition(tmp_path):
@@ -124,14 +191,15 @@ def test_codes_come_from_the_option_or_the_sidecar(tmp_path):
     assert stretches(read(tmp_path, text, name=EVENTS)) == EXPECTED
 
 
-def test_a_sleeper_who_never_woke_borrows_the_studys_convention(tmp_path):
-    for subject, labels in (("01", [2] * 10), ("02", ["W"] * 10)):
+@pytest.mark.parametrize("one_table", [False, True])
+def test_no_code_is_borrowed_from_another_scorer(tmp_path, one_table):
+    rows = {"01": "01,0,120,1\n01,120,180,3\n", "02": "02,0,120,W\n02,120,180,2\n"}
+    for subject, own in rows.items():
         stub_run(tmp_path, f"sub-{subject}_task-sleep")
-        write(tmp_path / f"{subject}.txt", lines("", "{s}", labels))
-    options = "--stages", "{subject}.txt", "--participant-label", "01"
-    assert stretches(plans(tmp_path, *options)[0]) == [("N2", 0, 150)]
-    (tmp_path / "02.txt").unlink()
-    assert "--stage-codes" in plans(tmp_path, *options)[0].problems[0]
+        name, body = ("all", "".join(rows.values())) if one_table else (subject, own)
+        write(tmp_path / f"{name}.csv", f"subject,onset,duration,stage\n{body}")
+    first, second = plans(tmp_path, "--stages", "all.csv" if one_table else "{subject}.csv")
+    assert "--stage-codes=1=?,3=?" in first.problems[0] and stretches(second) == EXPECTED
 
 
 FAULTS = {
@@ -152,6 +220,8 @@ FAULTS = {
     "a blank line": ("W\nW\n\nN2\n", "line 3", "n/a"),
     "a spreadsheet error": (CLEAN.replace("60\t30", "#REF!\t30"), "line 4", "#REF!"),
     "another alphabet": (lines("", "{s}", ["\u0441\u043e\u043d"] * 10), "--stage-codes"),
+    "times in volumes": ("start_volume,end_volume,stage\n1,60,W\n61,150,N2\n", "volume"),
+    "more rows than volumes": (lines("volume,stage", "{i},{s}", ["W"] * 157), "157", "150"),
     "W beside 4": (lines("", "{s}", ["W"] * 4 + [4] * 6), "--stage-codes"),
     "an open quote": (CLEAN.replace("60\t30\tW", '60\t30\t"W'), "line 4", "quotation"),
     "a workbook": (b"PK\x03\x04\x14\x00\x06\x00\x08\x00\x81\x8d", "not a text file"),
@@ -191,7 +261,8 @@ def test_check_prints_volumes_and_writes_segments(tmp_path, capsys):
     read(tmp_path / "bids", events((0, 10, "N2"), (10, 90, "W"), (100, 200, "N2")), name=EVENTS)
     assert run(tmp_path / "bids", tmp_path / "out", "check") == 0
     printed = capsys.readouterr()
-    assert "sub-01 0 100 0 0" in " ".join(printed.out.split())
+    words = " ".join(printed.out.split())
+    assert "scored W scored N2 sub-01 0 100 0 0 45 105" in words and "'N2' N2 1" in words
     assert "task-game_bold.nii.gz is left out" in printed.err
     bold = "sub-01/func/sub-01_task-sleep_bold.nii.gz"
     assert (tmp_path / "out/sub-01/sub-01_segments.tsv").read_text().splitlines() == [

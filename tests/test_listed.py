@@ -148,9 +148,15 @@ FAULTS = {
     "another atlas": (second(SERIES[NAMES[:6]]), "p2.tsv", "p1.tsv", "one atlas"),
     "a nameless region lacking": (one_numbered_column_fewer, "p2.tsv", "column of n/a"),
     "a name twice": (second(SERIES.rename(columns={"Area_B": "Area_A"})), "p2.tsv", "'Area_A'"),
-    "text": (edit(f"{SERIES.iat[7, 1]}", "#REF!", "p2.tsv"), "p2.tsv, line 9", "Area_B is '#REF!'"),
-    "text in the first row": (edit(f"{SERIES.iat[0, 1]}", "?", "p2.tsv"), "line 2: Area_B is '?'"),
-    "a row of units": (edit("L\n", "L\n" + "\t".join("-" * 12) + "\n", "p2.tsv"), "p2.tsv", "'-'"),
+    "text": (
+        edit(f"{SERIES.iat[7, 1]}", "#REF!", "p2.tsv"),
+        "p2.tsv, line 9",
+        "'#REF!' is not a number, in Area_B",
+    ),
+    "text in the first row": (
+        edit(f"{SERIES.iat[0, 1]}", "?", "p2.tsv"),
+        "line 2: '?' is not a number",
+    ),
     "short row": (edit(f"\t{SERIES.iat[7, 1]}", "", "p2.tsv"), "p2.tsv, line 9", "11 cells"),
     "CIFTI": (cifti, "p2.nii", "CIFTI and GIFTI files are not read"),
     "GIFTI": (other_file("p2.func.gii"), "p2.func.gii", "not read", "NIfTI"),

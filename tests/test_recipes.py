@@ -47,9 +47,8 @@ def stand_in_dataset(name, root, write_image):
         n_volumes = None if "T1w" in file else 286 if "task-rest" in file else 429
         if name == "ds003574" and "task-rest" in file:
             content = next(root.glob(f"derivatives/{file[:6]}_*.tsv")).read_bytes()
-            n_volumes = (
-                len(content.decode("utf-16" if content[0] == 255 else "ascii").split("\r\n")) - 2
-            )
+            text = content.decode("utf-16" if content[0] == 255 else "ascii")
+            n_volumes = len(text.strip().splitlines()) - 1
         if file.endswith(".nii.gz"):
             write_image(root / file, n_volumes)
 
@@ -64,8 +63,8 @@ def run_recipe(*arguments):
 @pytest.mark.parametrize(
     ("name", "expected", "note"),
     [
-        ("ds003768", [30, 32, 24, 2, 21], "sub-32-sleep-stage.tsv, line 69"),
-        ("ds003574", [17, 16, 17, 13, 16], "sub-01_task-game_run-1_bold.nii.gz is left out"),
+        ("ds003768", [30, 32, 25, 2, 22], "sub-32-sleep-stage.tsv, line 69"),
+        ("ds003574", [18, 17, 17, 13, 17], "sub-01_task-game_run-1_bold.nii.gz is left out"),
     ],
 )
 def test_public_labels_are_read_as_they_are(tmp_path, name, expected, note):

@@ -1,5 +1,6 @@
 import runpy
 
+import netCDF4
 import numpy as np
 import pandas as pd
 import pytest
@@ -105,6 +106,7 @@ def test_tables_as_people_save_them(clean, tmp_path, form):
         ("x,y\n1,2\n3,4o\n5,6\n", "line 3: '4o'"),
         ("x,y\n1,2\n3\n5,6\n", "line 3"),
         ("x\n1\n\n2\n", "line 3: a blank row"),
+        ("0\n1.5\n2.5\n", "line 1: the 0 may be a value"),
         ("x,x\n1,2\n", "two columns"),
         ("", "no rows"),
     ],
@@ -113,6 +115,97 @@ def test_ambiguous_tables_are_refused(tmp_path, capsys, text, words):
     assert analyse(tmp_path, text) == 1
     assert words in capsys.readouterr().err
     assert not (tmp_path / "out").exists()
+
+
+def measures(folder, content, *options):
+    assert analyse(folder, content, "--nprocs=1", *options) == 0
+    return table(folder / "out", "measures.tsv")
+
+
+def test_a_minus_sign_in_utf_8(tmp_path):
+    text = (PRICES - 1200).round(2).add_suffix("é").to_csv(index=False)
+    typographic = measures(tmp_path, text.replace("-", "\u2212"))
+    assert typographic.equals(measures(tmp_path, text)) and typographic["series"][0] == "Aé"
+
+
+@pytest.mark.parametrize(("columns", "index"), [([0, 1], True), ([0, 1], False), ([0], True)])
+def test_numbered_columns_are_no_data(tmp_path, columns, index):
+    text = pd.DataFrame(CENTS / 100 + 0.001)[columns].to_csv(index=index)
+    assert measures(tmp_path, text)["n_samples"].tolist() == [len(CENTS)] * len(columns)
+
+
+@pytest.mark.parametrize("name", ["7Networks_LH_", "3rd-Ventricle-", "1_"])
+def test_names_may_start_with_a_digit(tmp_path, name):
+    found = measures(tmp_path, PRICES.add_prefix(name).to_csv(index=False))
+    assert found["series"].tolist() == [name + letter for letter in PRICES]
+
+
+def test_decimal_commas_split_no_lone_column(tmp_path):
+    text = PRICES["A"].to_csv(index=False, header=False, sep=";", decimal=",")
+    found = measures(tmp_path, text, "--decimal=,")
+    assert found["mean"].tolist() == pytest.approx([PRICES["A"].mean()], rel=1e-5)
+
+
+def test_a_neighbour_column_changes_nothing(tmp_path):
+    text = PRICES.assign(B=np.pi * PRICES["B"]).to_csv()
+    expected = delta([CENTS[:, 0]], "vg")
+    assert measures(tmp_path, text)["delta_vga_vg"][0] == pytest.approx(expected, rel=1e-5)
+
+
+def test_a_gap_in_numeric_time_is_a_gap(tmp_path):
+    text = pd.DataFrame({"time": np.r_[0:100, 900:1000], "x": CENTS[:200, 0]}).to_csv(index=False)
+    expected = delta([CENTS[:100, 0], CENTS[100:200, 0]], "vg")
+    assert measures(tmp_path, text)["delta_vga_vg"][0] == pytest.approx(expected, rel=1e-5)
+
+
+def test_two_digit_years_and_the_end_of_summer_time(tmp_path):
+    days = pd.date_range("1968-01-01", "1969-12-31").strftime("%d-%b-%y")
+    text = pd.DataFrame({"date": days, "x": CENTS[:731, 0]}).to_csv(index=False)
+    assert measures(tmp_path, text, "--window=year")["window"].tolist() == [1968, 1969]
+    hours = pd.date_range("2021-10-25", periods=400, freq="h", tz="Europe/Berlin")
+    text = pd.DataFrame({"date": hours, "x": CENTS[:400, 0]}).to_csv(index=False)
+    expected = delta([CENTS[:400, 0]], "vg")
+    assert measures(tmp_path, text)["delta_vga_vg"][0] == pytest.approx(expected, rel=1e-5)
+
+
+def netcdf(path, hole, kind="NETCDF4", dtype="i2", **attributes):
+    """400 days at two points, of which ten are stored as `hole`, or never written."""
+    with netCDF4.Dataset(path, "w", format=kind) as file:
+        file.createDimension("time", 400)
+        file.createDimension("point", 2)
+        file.createVariable("time", "f8", ("time",))[:] = np.arange(400)
+        file["time"].units = "days since 2000-01-01"
+        variable = file.createVariable("v", dtype, ("time", "point"))
+        variable.setncatts(attributes)
+        variable.set_auto_maskandscale(False)
+        for days in (np.s_[:200], np.s_[210:400]):
+            variable[days] = CENTS[days, :2] - 120_000
+        if hole is not None:
+            variable[200:210] = hole
+    return path
+
+
+@pytest.mark.parametrize(
+    ("hole", "storage", "options"),
+    [
+        (None, {"dtype": "f4"}, []),
+        (None, {"scale_factor": 0.1}, []),
+        (9000, {"valid_range": np.int16([-999, 999]), "scale_factor": 0.1}, []),
+        (-9990, {"scale_factor": 0.1}, ["--missing=-999"]),
+        (-9990, {"scale_factor": 0.1}, ["--missing=-9990"]),
+    ],
+)
+def test_what_netcdf_marks_as_missing_is(tmp_path, hole, storage, options):
+    netcdf(tmp_path / "in.nc", hole, **storage)
+    assert analyse(tmp_path, None, *options, name="in.nc") == 0
+    assert xr.load_dataset(tmp_path / "out/measures.nc")["n_samples"].values.max() == 390
+
+
+@pytest.mark.parametrize("kind", ["NETCDF4", "NETCDF3_CLASSIC"])
+def test_a_truncated_netcdf_is_refused(tmp_path, capsys, kind):
+    content = netcdf(tmp_path / "whole.nc", 0, kind).read_bytes()
+    assert analyse(tmp_path, content[:-500], name="in.nc") == 1
+    assert "in.nc" in capsys.readouterr().err and not (tmp_path / "out/measures.nc").exists()
 
 
 def test_graphs_span_no_gap_and_too_little_is_missing(tmp_path):

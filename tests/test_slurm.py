@@ -6,7 +6,7 @@ import time
 
 import pytest
 from denoised import listed_study, region_series
-from studies import maps, run, standard_study, stub_run, write
+from studies import REPOSITORY, maps, run, standard_study, stub_run, write
 
 SLURM = "--submit", "slurm"
 
@@ -93,19 +93,36 @@ def test_a_study_on_slurm_equals_a_local_run(slurm, finished, tmp_path, capsys):
     bids, out = shutil.copytree(finished / "bids", tmp_path / "it's $HOME"), tmp_path / "out 100%j"
     unscored = next(standard_study(bids, 1, first=8).glob("sub-08/func/*events.tsv"))
     unscored.unlink()
-    confounds = next(bids.glob("sub-03/func/*timeseries.tsv"))
-    good = confounds.read_text()
-    write(confounds, "trans_x\n1\n")
+    bold = next(bids.glob("sub-03/func/*bold.nii.gz"))
+    good = bold.read_bytes()
+    write(bold, good[:-9000] + bytes(100) + good[-8900:])  # no header shows that
     assert run(bids, out, "all", *SLURM) == 0
     assert len(finish(capsys.readouterr().out)) == 2
     assert "unfinished participants: sub-03" in next(out.rglob("group-*.out")).read_text()
 
-    write(confounds, good)
+    write(bold, good)
     assert run(bids, out, "all", *SLURM) == 0
     finish(capsys.readouterr().out)
     assert len(list(out.rglob("participant-*.out"))) == 7 + 1
     assert maps(out) == maps(finished / "out")
     assert run(bids, out, "all", *SLURM) == 0
+    assert "nothing to submit" in capsys.readouterr().out
+
+
+def test_raw_data_are_submitted_once_as_typed_and_from_within_a_job(
+    slurm, tmp_path, capsys, monkeypatch
+):
+    example = REPOSITORY / "bids_examples/events"
+    command = example, tmp_path, "participant", "--config", example / "settings.toml", *SLURM
+    partition = subprocess.check_output(["sinfo", "-h", "-o", "%R"], text=True).split()[0]
+    stale = {"SBATCH_PARTITION": "none", "SBATCH_TIMELIMIT": "1", "SLURM_MEM_PER_CPU": "100"}
+    for name, value in stale.items():
+        monkeypatch.setenv(name, value)
+    assert run(*command, "--partition", partition, "--sbatch=--time=17") == 0
+    printed = capsys.readouterr().out
+    assert "00:17:00" in subprocess.check_output(["scontrol", "show", "job"], text=True)
+    finish(printed)
+    assert maps(tmp_path) and run(*command) == 0
     assert "nothing to submit" in capsys.readouterr().out
 
 

@@ -4,7 +4,7 @@ import gzip
 import math
 import os
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -134,6 +134,23 @@ def transform(matrix: Array, points: Array) -> Array:
     """Apply a 4 × 4 matrix to the points on the last axis."""
     moved: Array = points @ matrix[:3, :3].T + matrix[:3, 3]
     return moved
+
+
+def finest(grids: Sequence[Grid]) -> Grid:
+    """The grid with the smallest voxels; of equals, the most usual, and then the first."""
+    distinct = list(dict.fromkeys(grids))
+    return min(
+        distinct,
+        key=lambda grid: (round(grid.voxel_volume, 2), -sum(map(grid.matches, grids))),
+    )
+
+
+def nearest_voxels(source: Grid, target: Grid, mask: Array) -> tuple[Array, Array]:
+    """Which voxels of `mask` on `target` lie within `source`, and (3, those) the nearest there."""
+    voxels = transform(np.linalg.solve(source.affine, target.affine), np.argwhere(mask))
+    nearest = np.floor(voxels + 0.5 + 1e-6).astype(np.intp)
+    inside = np.asarray(((nearest >= 0) & (nearest < source.shape)).all(axis=1))
+    return inside, nearest[inside].T
 
 
 def surface_error(path: Path) -> InputError:

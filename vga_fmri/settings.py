@@ -31,6 +31,7 @@ class Selection:
     bids_filter_file: Path | None = None
     derivatives: Path | None = None
     runs: Path | None = None
+    exclude: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -41,6 +42,7 @@ class Labelling:
     stage_column: str | None = None
     stage_codes: tuple[str, ...] = ()
     epoch_length: float | None = None
+    stage_offset: float | None = None
 
 
 @dataclass(frozen=True)
@@ -155,6 +157,7 @@ class Settings:
     inference: Inference = field(default_factory=Inference)
     execution: Execution = field(default_factory=Execution)
     submission: Submission = field(default_factory=Submission)
+    typed: frozenset[str] = field(default=frozenset(), compare=False)  # the options that were given
 
     @property
     def method(self) -> Method:
@@ -164,7 +167,7 @@ class Settings:
 
     def arguments(self) -> list[str]:
         """The command line that gives these settings."""
-        defaults = options_of(Settings(self.bids_dir, self.out_dir, self.level))
+        defaults = options_of(Settings(self.bids_dir, self.out_dir, self.level, typed=self.typed))
         changed = {name: v for name, v in options_of(self).items() if v != defaults[name]}
         return [str(self.bids_dir), str(self.out_dir), self.level, *spell_options(changed)]
 

@@ -5,21 +5,23 @@ import io
 import json
 import math
 import re
-from collections import Counter
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
-
-import charset_normalizer
 
 from vga_fmri.errors import InputError
 from vga_fmri.storage import require_content
 
 MAX_TEXT_BYTES = 256 * 2**20
 MISSING = {"", "na", "n/a", "#n/a", "nan", "null", "none", "-", "."}
-_DELIMITERS = "\t;|, "  # in order of trust: commas and spaces also occur inside cells
-_LINES_TO_JUDGE = 60
+_DELIMITERS = "\t;|, "
+_LINES_TO_JUDGE, _CHARACTERS_TO_JUDGE = 25, 4000
 _COMMENT = re.compile(r"\s*#(?!N/A|[A-Z/0]+[!?])|sep=.$")  # but not a spreadsheet's #N/A or #REF!
+
+
+class Line(NamedTuple):
+    number: int
+    text: str
 
 
 class Row(NamedTuple):
@@ -29,18 +31,18 @@ class Row(NamedTuple):
 
 def read_text(path: Path) -> str:
     """The file's text, with `\\n` for line ends."""
+    from bs4 import UnicodeDammit  # --help has no use for it
+
     size = require_content(path)
     if size > MAX_TEXT_BYTES:
         raise InputError(
             f"{path}: {size >> 20} MB is past the limit of {MAX_TEXT_BYTES >> 20} MB for a text "
             "file. Check that it is the right file, or split it."
         )
-    text = charset_normalizer.from_path(
-        path, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1.0
-    ).best()
-    if text is None or "\0" in str(text):
+    text = UnicodeDammit(path.read_bytes(), user_encodings=["utf-8", "cp1252"]).unicode_markup or ""
+    if "\0" in text:
         raise InputError(f"{path}: this is not a text file. Save it as TSV or CSV in UTF-8.")
-    return io.StringIO(str(text), newline=None).read()
+    return io.StringIO(text, newline=None).read()
 
 
 def read_json(path: Path) -> dict[str, Any]:
@@ -57,18 +59,22 @@ def read_json(path: Path) -> dict[str, Any]:
 
 def read_rows(path: Path) -> list[Row]:
     """Every row but `#` comments, with its cells stripped. A blank row has no cells."""
-    numbered, delimiter = read_lines(path)
-    return split_lines(path, numbered, delimiter)
+    return split_lines(path, *read_lines(path))
 
 
-def read_lines(path: Path) -> tuple[list[tuple[int, str]], str]:
-    """Every line but `#` comments, with its number, and the delimiter that they use."""
-    lines = read_text(path).split("\n")
-    numbered = [(i, line) for i, line in enumerate(lines, 1) if not _COMMENT.match(line)]
-    return numbered, _delimiter([line for _, line in numbered if line.strip()][:_LINES_TO_JUDGE])
+def read_lines(path: Path, decimal: str | None = None) -> tuple[list[Line], str]:
+    """Every line but `#` comments, and their delimiter. A `decimal` mark is never that."""
+    from clevercsv import Sniffer
+
+    numbered = enumerate(read_text(path).split("\n"), 1)
+    lines = [Line(number, text) for number, text in numbered if not _COMMENT.match(text)]
+    judged = [line.text for line in lines if line.text.strip()][:_LINES_TO_JUDGE]
+    sample = "\n".join(text[: _CHARACTERS_TO_JUDGE // len(judged)] for text in judged)
+    dialect = Sniffer().sniff(sample, [mark for mark in _DELIMITERS if mark != decimal])
+    return lines, (dialect and dialect.delimiter) or "\t"
 
 
-def split_lines(path: Path, numbered: list[tuple[int, str]], delimiter: str) -> list[Row]:
+def split_lines(path: Path, numbered: list[Line], delimiter: str) -> list[Row]:
     texts = (line.strip() if delimiter == " " else line for _, line in numbered)
     reader = csv.reader(texts, delimiter=delimiter, skipinitialspace=True)
     rows, consumed = [], 0
@@ -116,18 +122,3 @@ def to_number(text: str) -> float | None:
 def column_key(name: str) -> str:
     """A column's name without its case, spaces and punctuation."""
     return re.sub(r"[\W_]+", "", name.lower())
-
-
-def _delimiter(lines: list[str]) -> str:
-    def agreeing_lines(delimiter: str) -> int:
-        rows = [next(csv.reader([line], delimiter=delimiter)) for line in lines]
-        if delimiter == " ":  # "Sleep stage 2" is one cell; "30 N2" is two
-            rows = [row for row in map(str.split, lines) if any(map(_is_number, row[:-1]))]
-        widths = Counter(len(row) for row in rows if len(row) > 1)
-        return widths.total() if delimiter == "\t" else max(widths.values(), default=0)
-
-    return next((d for d in _DELIMITERS if 2 * agreeing_lines(d) >= len(lines)), "\t")
-
-
-def _is_number(text: str) -> bool:
-    return to_number(text) is not None

@@ -11,6 +11,7 @@ from nilearn.mass_univariate import permuted_ols
 
 from benchmarks.speed.tools import APP, best_times, lengthened, row, watch
 from vga_fmri.images import fortran_indices, open_image, unmask, write_image
+from vga_fmri.outputs.records import Outputs, record_checksum
 from vga_fmri.settings import VIEWS
 from vga_fmri.stats import cluster_test, interaction_anova, signed_cluster_test
 
@@ -36,7 +37,8 @@ def populate(bids_dir, folder, n_participants):
     for number in range(2, n_participants + 1):
         name, shift = f"sub-{number:02}", random.integers(mask.sum())
         (out / name / "func").mkdir(parents=True)
-        record = json.loads((out / "sub-01/sub-01_record.json").read_text()) | {"files": {}}
+        record = Outputs(out, "sub-01").record() | {"files": {}}
+        record["checksum"] = record_checksum(record)
         (out / name / f"{name}_record.json").write_text(json.dumps(record))
         for file, values in maps.items():
             shifted = np.roll(values, shift, axis=0)

@@ -23,9 +23,11 @@ def parse_settings(arguments: Sequence[str] | None) -> Settings:
         given = _read_config(given["config"]) | given
     if "stage_codes" in given:
         given["stage_codes"] = ",".join(given["stage_codes"]).split(",")
+    if "exclude" in given:
+        given["exclude"] = sorted(set(given["exclude"]))
     if "graph" in given:
         given["graph"] = [graph for graph in GRAPHS if graph in given["graph"]]
-    settings = with_options(_DEFAULTS, given)
+    settings = with_options(_DEFAULTS, given | {"typed": frozenset(given)})
     _check_together(settings)
     return settings
 

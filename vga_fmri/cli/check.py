@@ -1,7 +1,8 @@
 """The `check` level's account of a study."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from contextlib import suppress
+from pathlib import Path
 
 from filelock import Timeout
 
@@ -11,23 +12,30 @@ from vga_fmri.inputs.plan import Plan, conditions_of, possible_tests
 from vga_fmri.outputs.records import Outputs
 from vga_fmri.settings import Settings
 from vga_fmri.stages.segments import segments_table, used_volumes
+from vga_fmri.stages.timeline import IGNORED
+from vga_fmri.stages.vocabulary import UNCERTAIN, UNSCORED
 from vga_fmri.storage import write_text
+
+_MOST_EVENTS = 20
 
 
 def print_check(plans: list[Plan]) -> None:
+    _print_readings(plans)
     conditions = conditions_of(plans)
-    rows: list[list[object]] = [["participant", *conditions, "uncertain", "unscored"]]
+    scored_names = [f"scored {stage}" for stage in conditions]
+    rows: list[list[object]] = [
+        ["participant", *conditions, "uncertain", "unscored", *scored_names]
+    ]
     for plan in plans:
-        used, unlabelled = used_volumes(plan.usable_segments), Counter[str | None]()
+        used, scored = used_volumes(plan.usable_segments), Counter[str | None]()
         for segment in plan.segments:
-            unlabelled[segment.reason] += segment.n_volumes
+            scored[segment.stage or f"({segment.reason})"] += segment.n_volumes
         volumes = [
             *(used.get(stage, 0) for stage in conditions),
-            unlabelled["uncertain"],
-            unlabelled["unscored"],
+            *(scored[label] for label in (UNCERTAIN, UNSCORED, *conditions)),
         ]
         rows.append([plan.name, *(["?"] * len(volumes) if plan.problems else volumes)])
-    print("Usable volumes per stage, before censoring, and volumes left out for their label:")
+    print("Usable volumes per stage, before censoring; those left out for their label; all scored:")
     print_table(rows)
     tests = [
         [name, n, f"skipped: {why}" if (why := too_few(n)) else "can be run"]
@@ -44,3 +52,25 @@ def write_segments(settings: Settings, plans: list[Plan]) -> None:
             if not plan.problems and not outputs.record_path.exists():
                 path = settings.out_dir / plan.name / f"{plan.name}_segments.tsv"
                 write_text(path, segments_table(plan.usable_segments))
+
+
+def _print_readings(plans: list[Plan]) -> None:
+    """What each label was taken to mean, on which clock, and in what unit."""
+    meanings, clocks = Counter[tuple[str, str]](), defaultdict(list)
+    for run, reading in (item for plan in plans for item in plan.readings.items()):
+        meanings.update(reading.meanings.items())
+        clocks[reading.unit, reading.clock].append(Path(run).name)
+    if not meanings:
+        return
+    # Stages first. A task can have hundreds of other events.
+    ordered = sorted(
+        meanings, key=lambda item: (item[1] == IGNORED, item[1].startswith("("), item[::-1])
+    )
+    shown = [item for item in ordered if item[1] != IGNORED]
+    shown += ordered[len(shown) :][:_MOST_EVENTS]
+    rows: list[list[object]] = [[repr(label), name, meanings[label, name]] for label, name in shown]
+    if more := len(ordered) - len(shown):
+        rows.append([f"{more} others", IGNORED, ""])
+    print_table([["label", "read as", "runs"], *rows])
+    rows = [[*how, runs[0] if len(runs) == 1 else len(runs)] for how, runs in clocks.items()]
+    print_table([["times in", "clock", "runs"], *rows])

@@ -7,6 +7,7 @@ from vga_fmri.cli.check import print_check, write_segments
 from vga_fmri.cli.console import print_table, progress, warn
 from vga_fmri.errors import InputError
 from vga_fmri.execution import resources, slurm
+from vga_fmri.execution.currency import require_current
 from vga_fmri.execution.job import Job
 from vga_fmri.execution.processes import run_jobs
 from vga_fmri.execution.publishing import describe_dataset
@@ -14,6 +15,7 @@ from vga_fmri.group.cohort import gather_cohort
 from vga_fmri.inputs.plan import Plan
 from vga_fmri.inputs.study import Study
 from vga_fmri.outputs.names import GROUP
+from vga_fmri.outputs.ownership import require_ours
 from vga_fmri.outputs.records import Outputs
 from vga_fmri.registration import fsl
 from vga_fmri.settings import BUILTIN, FMRIPREP, FSL, LISTED, XCPD, Settings
@@ -36,11 +38,12 @@ _DENOISING = {
 
 def run_level(settings: Settings) -> int:
     if settings.level == "group":
+        require_current(settings, gather_cohort(settings))
         return slurm.submit(settings, []) if settings.submission.submit else _group(settings)
     plans = _plan(settings)
     settings = _with_findings(settings, plans)
     if not all(plan.problems for plan in plans):
-        describe_dataset(settings.out_dir)
+        _prepare_out_dir(settings, plans)
     if settings.level == "check":
         return _check(settings, plans)
     if settings.submission.submit:
@@ -48,9 +51,22 @@ def run_level(settings: Settings) -> int:
     return _participants(settings, plans) or (_group(settings) if settings.level == "all" else 0)
 
 
+def _prepare_out_dir(settings: Settings, plans: list[Plan]) -> None:
+    """Publishing guards every name. These are the likely ones, refused before the work is done."""
+    for plan in plans:
+        names = [f"{plan.name}.html", f"{plan.name}/{plan.name}_segments.tsv"]
+        require_ours(Outputs(settings.out_dir, plan.name), names)
+    if settings.level != "participant":
+        names = ["index.html", f"{GROUP}/tests.tsv", f"{GROUP}/results.tsv"]
+        require_ours(Outputs(settings.out_dir, GROUP), names)
+    describe_dataset(settings.out_dir)
+
+
 def _plan(settings: Settings) -> list[Plan]:
     study = Study(settings)
     plans = [_within_memory(settings, study.plan(subject)) for subject in study.subjects]
+    for note in study.notes:
+        warn(f"note: {note}")  # these may be why the next line finds nothing to analyse
     study.check_whole(plans)
     for plan in plans:
         for note in plan.notes:
@@ -123,7 +139,7 @@ def _participants(settings: Settings, plans: list[Plan]) -> int:
     if failed:
         warn(
             f"Failed: {', '.join(sorted(failed))}. The group level waits for them, unless "
-            "--participant-label names the others."
+            "--exclude names them."
         )
     return int(bool(failed))
 
@@ -157,6 +173,15 @@ def _group(settings: Settings) -> int:
     cpus, largest = resources.processors(execution), max(len(d.members) for d in cohort.designs)
     resources.require_memory("The group", costs.group_mb(largest, cohort.domain, cpus), execution)
     job = Job(settings, cohort, fingerprint(cohort), cpus, resources.memory_mb(execution))
+    has_results = any(not test["skipped"] for test in job.outputs.record().get("tests", ()))
+    if (
+        has_results
+        and "participant_label" in settings.typed
+        and all(d.why_skipped for d in cohort.designs)
+    ):
+        print("These participants allow no test, so the group's earlier results are kept as they")
+        print("were. To bring those up to date, run the level 'group' for everyone.")
+        return 0
     if job.outputs.claim(job.fingerprint):
         with progress("testing", 1) as advance:
             if failures := run_jobs([job], 1, advance):

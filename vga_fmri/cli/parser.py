@@ -56,6 +56,13 @@ def _selection(parser: ArgumentParser) -> None:
         "--participant-label", "--participant_label", nargs="+", type=_label("sub"), metavar="LABEL"
     )
     add("--session-label", "--session_label", nargs="+", type=_label("ses"), metavar="LABEL")
+    add(
+        "--exclude",
+        nargs="+",
+        type=_excluded,
+        metavar="NAME",
+        help="participants or runs to leave out, such as sub-03 sub-05_task-sleep_run-2",
+    )
     add("--task-id", nargs="+", type=_label("task"), metavar="TASK")
     add(
         "--bids-filter-file",
@@ -75,7 +82,7 @@ def _selection(parser: ArgumentParser) -> None:
         type=path,
         metavar="TABLE",
         help="denoised runs outside BIDS, one a row: subject, bold, repetition_time, stages, and "
-        "optionally session, mask, confounds, space, atlas",
+        "optionally session, mask, confounds, space, atlas, stage_offset",
     )
     add("--regions", metavar="ATLAS", help="take XCP-D's series of this atlas, not its volumes")
 
@@ -101,6 +108,12 @@ def _labelling(parser: ArgumentParser) -> None:
         type=number(float, 0.01),
         metavar="SECONDS",
         help="for labels without durations",
+    )
+    add(
+        "--stage-offset",
+        type=number(float, -math.inf),
+        metavar="SECONDS",
+        help="the first volume's time on the labels' clock (default: by the scanner's triggers)",
     )
 
 
@@ -290,6 +303,15 @@ def _label(entity: str) -> Callable[[str], str]:
         return label
 
     return parse
+
+
+def _excluded(text: str) -> str:
+    entity = "[A-Za-z]+-[A-Za-z0-9+]+"
+    name = re.sub(r"_bold(\..*)?$", "", Path(text).name)
+    name = name if name.startswith("sub-") else f"sub-{name}"
+    if not re.fullmatch(f"{entity}(_{entity})*", name):
+        raise ArgumentTypeError(f"{text!r} is not like sub-03 or sub-05_task-sleep_run-2")
+    return name
 
 
 def _derivatives(text: str) -> Path:

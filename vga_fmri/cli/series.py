@@ -59,7 +59,7 @@ def _parser() -> ArgumentParser:
         "--max-gap",
         type=number(float, 0),
         metavar="DAYS",
-        help="a longer step in the dates is a break",
+        help="a longer step is a break; for numeric times, in their unit",
     )
     add(
         "--missing",

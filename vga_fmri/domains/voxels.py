@@ -1,7 +1,7 @@
 """Voxels on a grid, in NIfTI files."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Self
 
@@ -10,13 +10,23 @@ import numpy as np
 from vga_fmri.arrays import Array
 from vga_fmri.domains.base import Domain
 from vga_fmri.errors import require_agreement
-from vga_fmri.images import Grid, fortran_indices, open_image, transform, unmask, write_image
+from vga_fmri.images import (
+    Grid,
+    finest,
+    fortran_indices,
+    nearest_voxels,
+    open_image,
+    transform,
+    unmask,
+    write_image,
+)
 
 
 @dataclass(frozen=True)
 class Voxels(Domain):
     space: str
     grid: Grid
+    cohort: str | None = None
     noun = "voxels"
     extension = ".nii.gz"
     has_clusters = True
@@ -36,19 +46,17 @@ class Voxels(Domain):
     @classmethod
     def from_json(cls, stored: dict[str, Any]) -> Self:
         grid = stored["grid"]
-        return cls(stored["space"], Grid.of(grid["shape"], np.array(grid["rows"])))
+        return cls(
+            stored["space"], Grid.of(grid["shape"], np.array(grid["rows"])), stored.get("cohort")
+        )
 
     @classmethod
     def shared_by(cls, domains: Mapping[str, Self]) -> Self:
-        require_agreement("space", {owner: domain.space for owner, domain in domains.items()})
-        distinct = list(dict.fromkeys(domain.grid for domain in domains.values()))
-
-        def describe(grid: Grid) -> str:
-            same = next(other for other in distinct if other.matches(grid))
-            return f"{same.shape} voxels with the affine {same.affine[:3].round(3).tolist()}"
-
-        require_agreement("grid", {owner: describe(d.grid) for owner, d in domains.items()})
-        return next(iter(domains.values()))
+        spaces = {o: " cohort-".join(filter(None, (d.space, d.cohort))) for o, d in domains.items()}
+        require_agreement("space", spaces)
+        return replace(
+            next(iter(domains.values())), grid=finest([d.grid for d in domains.values()])
+        )
 
     def expand(self, values: Array, mask: Array, outside: float = 0) -> Array:
         return unmask(values, mask, outside)
@@ -57,7 +65,15 @@ class Voxels(Domain):
         write_image(path, whole, self.grid)
 
     def read(self, path: Path, stored_on: Self, mask: Array) -> Array:
-        return open_image(path).stored_at(fortran_indices(mask))
+        """From another grid, the nearest voxel: nothing is mixed with the zeros around a mask."""
+        image = open_image(path)
+        if stored_on.grid.matches(self.grid):
+            return image.stored_at(fortran_indices(mask))
+        inside, nearest = nearest_voxels(stored_on.grid, self.grid, mask)
+        values = np.zeros((image.n_volumes, len(inside)), np.float32)
+        indices = np.ravel_multi_index(tuple(nearest), image.shape, order="F")
+        values[:, inside] = image.stored_at(np.asarray(indices))
+        return values
 
     def testable(self, covered: Array) -> Array:
         return np.asarray(covered.all(axis=0))

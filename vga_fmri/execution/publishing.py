@@ -1,14 +1,13 @@
 """Moving an owner's staged files into OUT_DIR as a whole."""
 
-import json
 import shutil
 from pathlib import Path
 
 from vga_fmri import __version__
 from vga_fmri.errors import InputError
 from vga_fmri.outputs.migration import FORMAT_VERSION
-from vga_fmri.outputs.names import GROUP
-from vga_fmri.outputs.records import Outputs
+from vga_fmri.outputs.ownership import require_ours
+from vga_fmri.outputs.records import Outputs, is_map, record_checksum, stamp
 from vga_fmri.outputs.staging import NAME, STAGED, Staged
 from vga_fmri.storage import remove, replacing, write_json
 from vga_fmri.tables import read_json
@@ -21,8 +20,6 @@ def describe_dataset(out_dir: Path) -> None:
         if NAME not in str(read_json(path).get("GeneratedBy")):
             raise InputError(f"{path}: OUT_DIR holds another dataset. Choose a folder of its own.")
         return
-    if (out_dir / "index.html").exists() and not (out_dir / GROUP).exists():
-        raise InputError(f"{out_dir / 'index.html'}: the report would replace it. Move it away.")
     description = {
         "Name": "Visibility-graph asymmetry maps",
         "BIDSVersion": "1.10.0",
@@ -40,11 +37,9 @@ def publish(outputs: Outputs, staged: Staged, fingerprint: str) -> None:
         for folder in staged.folders
         for path in sorted(folder.rglob(f"*{STAGED}"))
     }
-    # The journal outlives a crash, so that files of an abandoned attempt are cleared too.
-    journal = outputs.journal_path
-    earlier = set(json.loads(journal.read_text()) if journal.exists() else ())
-    earlier |= set(outputs.record()["files"] if outputs.record_path.exists() else ())
-    write_json(journal, sorted(earlier | set(sources)))
+    require_ours(outputs, sources)
+    earlier = outputs.listed_files()
+    write_json(outputs.journal_path, sorted(earlier | set(sources)))
     outputs.record_path.unlink(missing_ok=True)
     for name in earlier:
         if ".." not in Path(name).parts and not Path(name).is_absolute():
@@ -52,8 +47,13 @@ def publish(outputs: Outputs, staged: Staged, fingerprint: str) -> None:
     for name, source in sources.items():
         with replacing(outputs.out_dir / name) as partial:
             shutil.copyfile(source, partial)
-    files = {name: source.stat().st_size for name, source in sources.items()}
-    stamp = {"FormatVersion": FORMAT_VERSION, "fingerprint": fingerprint}
-    write_json(outputs.record_path, {**stamp, **staged.record, "files": files})
-    journal.unlink()
+    record = {
+        "FormatVersion": FORMAT_VERSION,
+        "fingerprint": fingerprint,
+        **staged.record,
+        "files": {name: source.stat().st_size for name, source in sources.items()},
+        "stamps": {name: stamp(outputs.out_dir / name) for name in filter(is_map, sources)},
+    }
+    write_json(outputs.record_path, record | {"checksum": record_checksum(record)})
+    write_json(outputs.journal_path, sorted(sources))
     outputs.mark_finished()

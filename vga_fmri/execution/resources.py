@@ -27,12 +27,9 @@ def processors(execution: Execution) -> int:
 
 def memory_mb(execution: Execution) -> int:
     per_cpu = _variable("SLURM_MEM_PER_CPU") * _variable("SLURM_CPUS_ON_NODE")
-    limits = (
-        psutil.virtual_memory().total >> 20,
-        _variable("SLURM_MEM_PER_NODE"),
-        per_cpu,
-        *_cgroup_limits(),
-    )
+    # Slurm sets only one of the two. Any other is left over from the job that submitted this one.
+    granted = max(_variable("SLURM_MEM_PER_NODE"), per_cpu)
+    limits = psutil.virtual_memory().total >> 20, granted, *_cgroup_limits()
     return execution.mem_mb or min(filter(None, limits))
 
 

@@ -1,5 +1,6 @@
 """Submitting a study to Slurm: an array of participants, and a group job that follows it."""
 
+import os
 import shlex
 import shutil
 import subprocess
@@ -7,13 +8,16 @@ import time
 import uuid
 
 from vga_fmri.errors import InputError
-from vga_fmri.execution.slurm_scripts import group_script, participants_script
+from vga_fmri.execution.slurm_scripts import group_script, participants_script, typed_options
 from vga_fmri.group.cohort import gather_cohort
 from vga_fmri.inputs.plan import Plan
 from vga_fmri.outputs.names import GROUP
 from vga_fmri.outputs.records import Outputs
 from vga_fmri.settings import Settings
 from vga_fmri.storage import fingerprint, write_text
+
+# A job that is submitted from a job would inherit these, and take them for its own allocation.
+_OF_THIS_JOB = ("SLURM_MEM_PER_", "SLURM_CPUS_", "SLURM_TRES_PER_TASK", "SBATCH_ARRAY_INX")
 
 
 def submit(settings: Settings, plans: list[Plan]) -> int:
@@ -37,7 +41,13 @@ def submit(settings: Settings, plans: list[Plan]) -> int:
     after: list[str] = []
     for name, script in scripts.items():
         write_text(folder / f"{name}.sh", script)
-        command = ["sbatch", "--parsable", *after, str(folder / f"{name}.sh")]
+        command = [
+            "sbatch",
+            "--parsable",
+            *typed_options(settings),
+            *after,
+            str(folder / f"{name}.sh"),
+        ]
         if dry_run:
             job_id = "JOB_ID"
             print(f"{script}\n# To submit: {shlex.join(command)}\n")
@@ -55,7 +65,8 @@ def _group_is_due(settings: Settings) -> bool:
 
 
 def _sbatch(command: list[str]) -> str:
-    result = subprocess.run(command, capture_output=True, text=True)
+    environment = {k: v for k, v in os.environ.items() if not k.startswith(_OF_THIS_JOB)}
+    result = subprocess.run(command, capture_output=True, text=True, env=environment)
     if result.returncode:
         raise InputError(
             f"{command[-1]}: Slurm refused it ({' '.join(result.stderr.split())}). Check "

@@ -55,6 +55,24 @@ def group_script(settings: Settings, plans: list[Plan], logs: Path) -> str:
     )
 
 
+def typed_options(settings: Settings) -> list[str]:
+    """For sbatch's command line, since SBATCH_* variables win over a script's own lines."""
+    submission, execution = settings.submission, settings.execution
+    options = {
+        "partition": submission.partition,
+        "account": submission.account,
+        "cpus-per-task": execution.nprocs,
+        "mem": execution.mem_mb and not _sets_memory(submission) and f"{execution.mem_mb}M",
+    }
+    words = [f"--{name}={value}" for name, value in options.items() if value]
+    return words + [word for option in submission.sbatch for word in _words(option)]
+
+
+def _sets_memory(submission: Submission) -> bool:
+    """Slurm refuses --mem beside --mem-per-cpu."""
+    return any(option.startswith("--mem") for option in submission.sbatch)
+
+
 def _header(settings: Settings, request: _Request, logs: Path, log_name: str) -> str:
     options: dict[str, object] = {
         "job-name": f"vga-fmri-{log_name.partition('-')[0]}",
@@ -64,8 +82,7 @@ def _header(settings: Settings, request: _Request, logs: Path, log_name: str) ->
         "partition": settings.submission.partition,
         "account": settings.submission.account,
     }
-    # Slurm refuses --mem beside --mem-per-cpu.
-    if not any(option.startswith("--mem") for option in settings.submission.sbatch):
+    if not _sets_memory(settings.submission):
         estimate = math.ceil(_HEADROOM * request.memory_mb + costs.PROCESS_MB)
         options["mem"] = f"{settings.execution.mem_mb or estimate}M"
     lines = (_directive(f"--{name}={value}") for name, value in options.items() if value)

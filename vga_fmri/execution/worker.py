@@ -1,7 +1,6 @@
 """A process that takes jobs one after another, each to its published end."""
 
 import os
-import re
 import shutil
 import sys
 import traceback
@@ -12,6 +11,8 @@ from dataclasses import replace
 from multiprocessing.connection import Connection
 from pathlib import Path
 
+from vga_fmri.execution.currency import origin
+from vga_fmri.execution.failures import explain, may_have_spoiled_work
 from vga_fmri.execution.job import Job
 from vga_fmri.execution.publishing import publish
 from vga_fmri.inputs.plan import Plan
@@ -39,7 +40,9 @@ def _execute(job: Job, report: Report) -> str | None:
             else:
                 _run_and_publish(job, report)
     except Exception as error:
-        return _explain(error, job.outputs.log_path)
+        with suppress(OSError):
+            traceback.print_exception(error)
+        return explain(error, job.outputs.log_path)
     return None
 
 
@@ -49,13 +52,15 @@ def _run_and_publish(job: Job, report: Report) -> None:
     try:
         staged = _stage(job, report)
         job.confirm_inputs()
-        publish(job.outputs, staged, job.fingerprint)
+        publish(
+            job.outputs,
+            replace(staged, record={**staged.record, **origin(job.settings)}),
+            job.fingerprint,
+        )
     except Exception as error:
         kill_children()
-        stated = _stated_cause(error)
-        if not stated or str(job.work_dir) in stated:
-            # On a full disk, programs leave short files and report success. None may be reused.
-            _discard(job.work_dir)
+        if may_have_spoiled_work(error, job.work_dir):
+            (_set_aside if job.keep_work else _discard)(job.work_dir)
         raise
     if not job.keep_work:
         _keep_anatomy_only(job.work_dir)
@@ -96,30 +101,13 @@ def _keep_anatomy_only(work_dir: Path) -> None:
                 _discard(path)
 
 
+def _set_aside(folder: Path) -> Path:
+    """Under a name where no later attempt looks."""
+    with suppress(OSError):
+        return folder.rename(folder.with_name(f"{folder.name}-failed-{uuid.uuid4().hex[:8]}"))
+    return folder
+
+
 def _discard(folder: Path) -> None:
     """Renamed first: Nipype would take a half-deleted step for a finished one."""
-    with suppress(OSError):
-        folder = folder.rename(folder.with_name(f"discarded-{uuid.uuid4().hex[:8]}"))
-    shutil.rmtree(folder, ignore_errors=True)
-
-
-def _stated_cause(error: Exception) -> str | None:
-    """The message of one of our own errors, which Nipype passes on inside a traceback's text."""
-    stated = re.findall(r"(?:InputError|ChildProcessError): (.*)", _traceback(error))
-    return stated[-1] if stated else None
-
-
-def _explain(error: Exception, log: Path) -> str:
-    text = _traceback(error)
-    with suppress(OSError):
-        print(text, file=sys.stderr)
-    if re.search("No space left|quota exceeded|File too large", text):
-        return (
-            "the disk or quota is full. Free space in OUT_DIR and the work folder, and run again."
-        )
-    causes = re.findall(r"^\s*([\w.]+(?:Error|Exception)\b.*)", text, re.MULTILINE) or [repr(error)]
-    return _stated_cause(error) or f"{causes[-1]}. Check the free disk space, and see {log}."
-
-
-def _traceback(error: Exception) -> str:
-    return "".join(traceback.format_exception(error))
+    shutil.rmtree(_set_aside(folder), ignore_errors=True)

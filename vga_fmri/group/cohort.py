@@ -28,6 +28,8 @@ class Cohort:
     volumes: dict[str, dict[str, int]]
     misregistered: dict[str, str]  # and what became of them
     repetition_times: dict[str, list[float]]
+    excluded: tuple[str, ...]
+    version: str  # that made the maps
     physio: dict[str, list[str]]  # the kinds of recording that were regressed
 
 
@@ -40,6 +42,7 @@ def gather_cohort(settings: Settings) -> Cohort:
             "reasons in sub-*/sub-*_segments.tsv; --min-volumes and --min-segment set the minimums."
         )
     method, domain = _agreed_method(records, settings), shared_domain(domains)
+    require_agreement("version", {name: record["version"] for name, record in records.items()})
     domain.check_inference(settings.inference)
 
     # Another program's registration is its user's to accept; this tool answers for its own.
@@ -50,6 +53,7 @@ def gather_cohort(settings: Settings) -> Cohort:
     misregistered = {name: fate for name, record in records.items() if record["misregistered"]}
     conditions = in_order(stage for record in records.values() for stage in record["volumes"])
     tested = [*((stage,) for stage in conditions), *_pairs(settings, method, conditions)]
+    excluded_runs = (text for record in records.values() for text in record["excluded"])
     barred = () if stay else misregistered
     return Cohort(
         out_dir=settings.out_dir,
@@ -61,6 +65,8 @@ def gather_cohort(settings: Settings) -> Cohort:
         volumes={name: record["volumes"] for name, record in records.items()},
         misregistered=misregistered,
         repetition_times={name: records[name]["repetition_times"] for name in domains},
+        excluded=tuple(sorted({*settings.selection.exclude, *excluded_runs})),
+        version=next(iter(records.values()))["version"],
         physio={name: records[name]["physio"] for name in domains},
     )
 
@@ -68,6 +74,7 @@ def gather_cohort(settings: Settings) -> Cohort:
 def _finished_records(settings: Settings) -> Records:
     out_dir, labels = settings.out_dir, sorted(set(settings.selection.participant_label))
     owners = [Outputs(out_dir, f"sub-{label}") for label in labels] or Outputs.participants(out_dir)
+    owners = [owner for owner in owners if owner.owner not in settings.selection.exclude]
     if not owners:
         raise InputError(
             f"{out_dir}: no participant's maps are there. Run the participant level first."
@@ -77,7 +84,7 @@ def _finished_records(settings: Settings) -> Records:
         listed = "; ".join(f"{name} ({why.split('. ')[0]})" for name, why in unfinished.items())
         raise InputError(
             f"{out_dir}: unfinished participants: {listed}. Run the participant level again, or "
-            "name the others with --participant-label."
+            "leave them out with --exclude or --participant-label."
         )
     return {owner.owner: owner.record() for owner in owners}
 
@@ -86,12 +93,14 @@ def _agreed_method(records: Records, settings: Settings) -> Method:
     """What all the maps were made with. An option that was typed must not say otherwise."""
     methods = {name: with_options(Method(), record["settings"]) for name, record in records.items()}
     options = {name: options_of(method) for name, method in methods.items()}
-    method, defaults = next(iter(methods.values())), options_of(Method())
+    method = next(iter(methods.values()))
     for key, stored in options_of(method).items():
         require_agreement(option_name(key), {name: values[key] for name, values in options.items()})
         asked = options_of(settings.method)[key]
         is_met = (
-            asked in (defaults[key], stored)
+            key not in settings.typed
+            or asked in (stored, "auto")
+            or key == "bids_filter_file"  # its effect is judged with the inputs
             or key == "contrast"
             or (key == "registration" and not method.is_raw)
             or (key == "graph" and set(asked) <= set(stored))

@@ -2,15 +2,19 @@
 
 from pathlib import Path
 
-from vga_fmri.domains import Regions, shared_domain
+from vga_fmri.domains import shared_domain
 from vga_fmri.errors import InputError
 from vga_fmri.images import Image, open_image
-from vga_fmri.inputs.confounds import Confounds
-from vga_fmri.inputs.plan import COMPUTED_SIGNALS, Plan, conditions_of, reads_confounds
+from vga_fmri.inputs.confounds import NON_STEADY, TISSUES, Confounds, regressor_names
+from vga_fmri.inputs.listed import UNNAMED_SPACE
+from vga_fmri.inputs.plan import Plan, conditions_of, reads_confounds
 from vga_fmri.inputs.runs import Run
 from vga_fmri.settings import FMRIPREP, LISTED, XCPD, Method, Settings
 from vga_fmri.stages.matching import contrast_name, contrast_pairs
 from vga_fmri.stages.sampling import distinct_times, spell_times
+from vga_fmri.stages.vocabulary import SLEEP_STAGES, UNCERTAIN, UNSCORED
+
+_TRANSFORM_STARTS = b"#Insight Transform File", b"\x89HDF"
 
 
 def check_method(method: Method, root: Path) -> None:
@@ -24,36 +28,61 @@ def check_method(method: Method, root: Path) -> None:
         raise InputError(f"--confounds: --denoise {denoising.denoise} regresses nothing. {remedy}.")
 
 
-def check_run(run: Run, first: Run, method: Method) -> None:
-    made, denoising = run.preprocessed, method.denoising
-    if not made:
-        if reads_confounds(method):
-            Confounds.of(run).select(set(denoising.confounds) - set(COMPUTED_SIGNALS))
+def check_run(run: Run, first: Run, method: Method, notes: list[str]) -> None:
+    if reads_confounds(method):
+        _check_confounds(run, method, notes)
+    made, first_made = run.preprocessed, first.preprocessed
+    if not made or not first_made:
         return
-    if not run.confounds and (
-        denoising.regresses or (denoising.enabled and method.route == FMRIPREP)
-    ):
-        table = "table of confounds" if method.route == LISTED else "desc-confounds_timeseries.tsv"
-        raise InputError(
-            f"{run.data.path}: its {table} is missing. Give it, or use --denoise none."
-        )
-    assert first.preprocessed
-    if type(run.data) is not type(first.data) or made.space != first.preprocessed.space:
+    if _content(run) != _content(first):
         raise InputError(
             f"{run.data.path}: it holds {_content(run)}, and {first.data.path.name} holds "
             f"{_content(first)}. Give all runs in one form."
         )
     if not isinstance(run.data, Image):
-        if denoising.smooth_fwhm:
+        if method.denoising.smooth_fwhm:
             raise InputError("--smooth-fwhm: regions have no neighbours. Drop the option.")
         return
-    masks = [open_image(made.mask)] if made.mask else []
-    for other in [*masks, *([] if made.to_template else [first.image])]:
-        if not other.grid.matches(run.data.grid):
-            raise InputError(
-                f"{other.path}: its grid differs from that of {run.data.path.name}. "
-                "Use the outputs of one preprocessing, in one space and resolution."
-            )
+    if made.mask and not open_image(made.mask).grid.matches(run.data.grid):
+        raise InputError(
+            f"{made.mask}: its grid differs from that of {run.data.path.name}. Give the mask that "
+            "was made with that run."
+        )
+    _require_known_space(run, first)
+    for transform in filter(None, (made.to_anatomy, made.to_template)):
+        with transform.open("rb") as stream:
+            if not stream.read(32).startswith(_TRANSFORM_STARTS):
+                raise InputError(f"{transform}: this is no ITK transform. Get it again.")
+
+
+def _check_confounds(run: Run, method: Method, notes: list[str]) -> None:
+    """Read everything that screening will."""
+    denoising = method.denoising
+    if not (run.confounds or method.is_raw) and (denoising.regresses or method.route == FMRIPREP):
+        name = "table of confounds" if method.route == LISTED else "desc-confounds_timeseries.tsv"
+        raise InputError(f"{run.data.path}: its {name} is missing. Give it, or use --denoise none.")
+    table = Confounds.of(run)
+    if not method.is_raw:
+        table.displacement(run.repetition_time)
+        table.flagged(NON_STEADY)
+    if denoising.regresses:
+        table.select(regressor_names(table, denoising, method.is_raw)[0])
+    if denoising.regresses and not method.is_raw:
+        table.motion()
+        notes += [
+            f"{run.confounds[0].name}: {name} is n/a throughout, and is not regressed"
+            for name in filter(table.is_empty, TISSUES)
+        ]
+
+
+def _require_known_space(run: Run, other: Run) -> None:
+    """Unlike grids in one space are brought to one, so that space must have been named."""
+    is_unnamed = run.preprocessed and run.preprocessed.space == UNNAMED_SPACE
+    if is_unnamed and not run.image.grid.matches(other.image.grid):
+        raise InputError(
+            f"{run.data.path}: its grid differs from that of {other.data.path}. If both are in one "
+            "space, name it in a column 'space'; if not, register them first."
+        )
 
 
 def check_sampling(plan: Plan, notes: list[str]) -> None:
@@ -76,14 +105,15 @@ def check_sampling(plan: Plan, notes: list[str]) -> None:
 
 def check_conditions(plans: list[Plan], settings: Settings, root: Path) -> None:
     conditions = conditions_of(plans)
-    spellings: dict[str, str] = {}
-    for name in sorted(conditions):
-        if spellings.setdefault(name.lower(), name) != name:
-            raise InputError(
-                f"{root}: the labels {spellings[name.lower()]} and {name} differ only in case. "
-                f"Join them with --stage-codes {name}={name}."
-            )
+    _check_names(plans, root)
     pairs = contrast_pairs(settings.mapping.contrast, conditions)
+    for pair in pairs:
+        rivals = [*((name,) for name in conditions), *(other for other in pairs if other != pair)]
+        if contrast_name(pair) in map(contrast_name, rivals):
+            raise InputError(
+                f"{root}: {contrast_name(pair)} would name two tests, since a condition has 'vs' "
+                "in its name. Rename that one with --stage-codes."
+            )
     unknown = {name for pair in pairs for name in pair} - set(conditions)
     if unknown and not settings.selection.participant_label:
         raise InputError(
@@ -92,13 +122,33 @@ def check_conditions(plans: list[Plan], settings: Settings, root: Path) -> None:
         )
 
 
+def _check_names(plans: list[Plan], root: Path) -> None:
+    """No two labels may come to one name, even on a disk that ignores case."""
+    first_spellings: dict[str, str] = {}
+    for reading in (reading for plan in plans for reading in plan.readings.values()):
+        for label, spelling in reading.spellings.items():
+            name = reading.meanings[label]
+            if name in (*SLEEP_STAGES, UNSCORED, UNCERTAIN):
+                continue
+            other = first_spellings.setdefault(name.lower(), spelling)
+            if other != spelling:
+                raise InputError(
+                    f"{root}: the labels {other!r} and {spelling!r} would both be named {name}. "
+                    f"Join or part them with --stage-codes '{other}=NAME,{spelling}=NAME'."
+                )
+
+
 def check_domains(plans: list[Plan], settings: Settings) -> None:
-    domains = {str(plan.runs[0].data.path): plan.domain for plan in plans if plan.runs}
-    if any(isinstance(domain, Regions) for domain in domains.values()):
+    with_runs = [plan for plan in plans if plan.runs]
+    domains = {f"{plan.name} ({plan.runs[0].data.path})": plan.domain for plan in with_runs}
+    if domains and (settings.level != "participant" or not all(p.has_images for p in with_runs)):
         shared_domain(domains).check_inference(settings.inference)
+    for plan in with_runs if all(plan.has_images for plan in with_runs) else ():
+        _require_known_space(plan.runs[0], with_runs[0].runs[0])
 
 
 def _content(run: Run) -> str:
     assert run.preprocessed
     kind = "voxels in the space" if isinstance(run.data, Image) else "regions of the atlas"
-    return f"{kind} '{run.preprocessed.space}'"
+    made = run.preprocessed
+    return f"{kind} '{made.space}'" + (f", cohort {made.cohort}" if made.cohort else "")

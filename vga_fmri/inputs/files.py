@@ -9,7 +9,7 @@ from typing import Any
 
 from vga_fmri.errors import InputError
 from vga_fmri.settings import Selection
-from vga_fmri.tables import read_json
+from vga_fmri.tables import MISSING, column_key, read_json, read_rows
 
 NIFTI = (".nii.gz", ".nii")
 DENOISED = ("denoised", "interpolated", "denoisedSmoothed")  # XCP-D's, the most useful first
@@ -58,8 +58,13 @@ class BidsFile:
 
     def applies_to(self, other: "BidsFile") -> bool:
         """Whether `other` has every entity of this file, as inheritance requires."""
-        own = self.entities.items()
-        return all(_plain(k, other.entities.get(k, "")) == _plain(k, v) for k, v in own)
+        return has_entities(other.entities, self.entities)
+
+    def goes_with(self, run: "BidsFile", *own_entities: str) -> bool:
+        """Whether this file is about that run, and not about another reconstruction or echo."""
+        shared = tuple(entity for entity in self.acquisition if entity[0] not in own_entities)
+        variant = {key: value for key, value in self.entities.items() if key in ("rec", "echo")}
+        return shared == run.acquisition and has_entities(run.entities, variant)
 
     def passes(self, wanted: Filter) -> bool:
         def accepts(key: str, value: str | None) -> bool:
@@ -122,11 +127,30 @@ class Dataset:
             merged |= self._documents[sidecar.path]
         return merged
 
+    def scans_row(self, file: BidsFile) -> dict[str, str]:
+        """The file's filled cells in its scans.tsv, by `column_key`."""
+        for table in self.inherited(file, "scans", [".tsv"])[-1:]:
+            header, *rows = [row.cells for row in read_rows(table.path) if row.cells] or [[]]
+            for cells in rows:
+                row = dict(zip(map(column_key, header), cells, strict=False))
+                listed = parse_name(Path(row.get("filename", "")))
+                if listed and listed.suffix == "bold" and listed.acquisition == file.acquisition:
+                    return {key: cell for key, cell in row.items() if cell.lower() not in MISSING}
+        return {}
+
     def _listing(self, folder: Path) -> list[BidsFile]:
         if folder not in self._listings:
             paths = sorted(folder.iterdir(), key=_natural_order) if folder.is_dir() else []
             self._listings[folder] = [file for path in paths if (file := parse_name(path))]
         return self._listings[folder]
+
+
+def entities_in(name: str) -> dict[str, str]:
+    return dict(re.findall(r"([A-Za-z]+)-([A-Za-z0-9+]+)", name))
+
+
+def has_entities(entities: Mapping[str, str], wanted: Mapping[str, str]) -> bool:
+    return all(_plain(k, entities.get(k, "")) == _plain(k, v) for k, v in wanted.items())
 
 
 def open_dataset(root: Path) -> Dataset:
@@ -138,7 +162,7 @@ def parse_name(path: Path) -> BidsFile | None:
     name = _NAME.fullmatch(path.name)
     if not name:
         return None
-    return BidsFile(path, dict(re.findall("([^_]+)-([^_]+)_", name[1])), name[2], name[3])
+    return BidsFile(path, entities_in(name[1]), name[2], name[3])
 
 
 def read_filters(selection: Selection) -> tuple[Filter, Filter]:

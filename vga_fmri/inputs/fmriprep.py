@@ -9,6 +9,7 @@ from vga_fmri.inputs.runs import (
     Source,
     by_acquisition,
     choose_echo,
+    choose_reconstruction,
     is_magnitude_image,
     with_originals,
 )
@@ -18,7 +19,7 @@ _ANATOMICAL = ("T1w", "anat")
 _OTHER_OWN_SPACES = ("T2w", "fsnative", "individual", "session", "subject")
 _PREFERRED = ("MNI152NLin2009cAsym", "MNI152NLin6Asym")
 
-_Choice = tuple[BidsFile, str, Path | None, Path | None]  # BOLD, final space, the two transforms
+_Choice = tuple[BidsFile, Preprocessed]
 
 
 def derived_sources(
@@ -29,15 +30,17 @@ def derived_sources(
     runs = by_acquisition(f for f in bolds if f.has(desc="preproc") and f.passes(wanted))
     if not runs:
         return []
+    runs = [choose_reconstruction(variants, derived, raw, notes) for variants in runs]
     unwarped = [_unwarped(derived, variants, notes) for variants in runs]
     choices = [choice for choice in unwarped if choice]
-    if len(choices) < len(runs) or len({choice[1] for choice in choices}) > 1:
+    if len(choices) < len(runs) or len({(made.space, made.cohort) for _, made in choices}) > 1:
         choices = _standard(derived, runs, notes)
-    sources = [
-        Source(bold, derived, bold, derived, Preprocessed(space, _mask(derived, bold), *transforms))
-        for bold, space, *transforms in choices
-    ]
+    sources = [Source(bold, derived, bold, derived, made) for bold, made in choices]
     return with_originals(sources, raw, subject, wanted, notes)
+
+
+def already_warped(bold: BidsFile, mask: Path | None = None) -> Preprocessed:
+    return Preprocessed(bold.entities["space"], mask, cohort=bold.entities.get("cohort"))
 
 
 def in_standard_space(runs: list[list[BidsFile]]) -> list[list[BidsFile]]:
@@ -76,17 +79,22 @@ def _unwarped(dataset: Dataset, variants: list[BidsFile], notes: list[str]) -> _
     for spaces, to_anatomy in ((_NATIVE, coregistration), (_ANATOMICAL, None)):
         files = [file for file in combined if file.entities.get("space") in spaces]
         if files and (to_anatomy or spaces is _ANATOMICAL):
-            return choose_echo(files, dataset, notes), warp.entities["to"], to_anatomy, warp.path
+            bold = choose_echo(files, dataset, notes)
+            return bold, Preprocessed(
+                space=warp.entities["to"],
+                mask=_mask(dataset, bold),
+                to_anatomy=to_anatomy,
+                to_template=warp.path,
+                cohort=warp.entities.get("cohort"),
+            )
     return None
 
 
 def _coregistration(dataset: Dataset, run: BidsFile) -> Path | None:
     for file in dataset.files(run.entities["sub"], "func"):
-        own = tuple(
-            entity for entity in file.acquisition if entity[0] not in ("from", "to", "mode")
-        )
+        is_its = file.goes_with(run, "from", "to", "mode") and file.has(rec=run.entities.get("rec"))
         ends = file.entities.get("from") in _NATIVE[1:] and file.entities.get("to") in _ANATOMICAL
-        if ends and (file.suffix, file.extension, own) == ("xfm", ".txt", run.acquisition):
+        if is_its and ends and (file.suffix, file.extension) == ("xfm", ".txt"):
             return file.path
     return None
 
@@ -100,7 +108,7 @@ def _standard(dataset: Dataset, runs: list[list[BidsFile]], notes: list[str]) ->
             "Get those files, or run fMRIPrep with --output-spaces T1w MNI152NLin2009cAsym."
         )
     chosen = (choose_echo(run, dataset, notes) for run in standard)
-    return [(file, file.entities["space"], None, None) for file in chosen]
+    return [(file, already_warped(file, _mask(dataset, file))) for file in chosen]
 
 
 def _rank(space: str) -> tuple[int, str]:
@@ -108,11 +116,11 @@ def _rank(space: str) -> tuple[int, str]:
 
 
 def _mask(dataset: Dataset, bold: BidsFile) -> Path:
-    grid = {key: bold.entities.get(key) for key in ("space", "cohort", "res")}
+    grid = {key: bold.entities.get(key) for key in ("space", "cohort", "res", "rec")}
     for file in dataset.files(bold.entities["sub"], "func"):
         is_mask = (
             file.suffix == "mask" and file.extension in NIFTI and file.has(desc="brain", **grid)
         )
-        if is_mask and file.acquisition == bold.acquisition:
+        if is_mask and file.goes_with(bold):
             return file.path
     raise InputError(f"{bold.path}: its desc-brain_mask is missing. Get it from fMRIPrep's output.")

@@ -6,11 +6,13 @@ from pathlib import Path
 from vga_fmri.errors import InputError
 from vga_fmri.images import SURFACES, surface_error
 from vga_fmri.inputs import fmriprep, xcpd
-from vga_fmri.inputs.files import BidsFile, open_dataset, read_filters
+from vga_fmri.inputs.exclusions import excluded_participants
+from vga_fmri.inputs.files import BidsFile, Filter, entities_in, open_dataset, read_filters
 from vga_fmri.inputs.listed import read_runs
 from vga_fmri.inputs.runs import Source, find_t1w, raw_sources
+from vga_fmri.inputs.strays import stray_folders, stray_runs
 from vga_fmri.registration import fsl
-from vga_fmri.settings import BUILTIN, FMRIPREP, FSL, LISTED, XCPD, Settings
+from vga_fmri.settings import BUILTIN, FMRIPREP, FSL, LISTED, RAW_ROUTES, XCPD, Settings
 
 _RUN_FILES = {
     FMRIPREP: "desc-preproc_bold.nii[.gz]",
@@ -21,8 +23,9 @@ _RUN_FILES = {
 class Layout:
     """The selected participants, the `route` that their files call for, and those files."""
 
-    def __init__(self, settings: Settings) -> None:
-        self._settings, selection = settings, settings.selection
+    def __init__(self, settings: Settings, earlier_route: str | None = None) -> None:
+        """An `earlier_route` for raw data holds whether or not its programs are installed here."""
+        self._settings, selection, self._earlier_route = settings, settings.selection, earlier_route
         self._raw = open_dataset(settings.bids_dir)
         self._derived = open_dataset(selection.derivatives) if selection.derivatives else self._raw
         self._bold_filter, self._t1w_filter = read_filters(selection)
@@ -38,25 +41,33 @@ class Layout:
         return sorted({run.bold.entities["sub"] for run in self._listed}) or self._raw.subjects()
 
     def sources(self, subject: str, notes: list[str]) -> list[Source]:
-        wanted, datasets = self._bold_filter, (self._derived, self._raw)
-        if self.route == LISTED:
-            return [s for s in self._listed if s.bold.has(sub=subject) and s.bold.passes(wanted)]
-        if self.route == XCPD:
-            regions = self._settings.mapping.regions
-            sources = xcpd.xcpd_sources(*datasets, subject, wanted, regions, notes)
-        elif self.route == FMRIPREP:
-            sources = fmriprep.derived_sources(*datasets, subject, wanted, notes)
-        else:
-            sources = raw_sources(self._raw, subject, wanted, notes)
-        for file in () if sources else self._derived.files(subject, "func"):
-            if file.extension.endswith(SURFACES) and file.passes(wanted):
+        """The selected runs, excluded or not."""
+        sources = self._find(subject, self._bold_filter, notes)
+        for file in () if sources or self._listed else self._derived.files(subject, "func"):
+            if file.extension.endswith(SURFACES) and file.passes(self._bold_filter):
                 raise surface_error(file.path)
         return sources
 
-    def bolds(self, subject: str) -> list[BidsFile]:
+    def every_run(self, subject: str) -> list[Source]:
         """Every run that a label file could name, selected or not."""
-        files = [run.bold for run in self._listed] or self._raw.files(subject, "func")
-        return [f for f in files if f.has(sub=subject) and f.suffix in ("bold", "timeseries")]
+        if not self._listed and (raw := raw_sources(self._raw, subject, {}, [])):
+            return raw
+        variant = {
+            k: v for k, v in self._bold_filter.items() if k in ("space", "hash", "atlas", "seg")
+        }
+        return self._find(subject, variant, [])
+
+    def notes(self) -> list[str]:
+        """What looks like a participant or a run, and is not used."""
+        if self._listed:
+            return []
+        lacking = sorted(set(self._derived.subjects()) - set(self._raw.subjects()))
+        unknown = [
+            f"sub-{subject} is left out: BIDS_DIR has no folder of it" for subject in lacking
+        ]
+        folders = [*stray_folders(self._raw), *stray_folders(self._derived)]
+        runs = (note for subject in self.subjects for note in stray_runs(self._derived, subject))
+        return list(dict.fromkeys([*folders, *unknown, *runs]))
 
     def t1w(self, subject: str, notes: list[str]) -> Path:
         return find_t1w(self._raw, subject, self._t1w_filter, notes)
@@ -83,6 +94,17 @@ class Layout:
             f"to them with --stages and --stage-column{raw_hint}, or use --stages none."
         )
 
+    def _find(self, subject: str, wanted: Filter, notes: list[str]) -> list[Source]:
+        datasets = self._derived, self._raw
+        if self.route == LISTED:
+            return [s for s in self._listed if s.bold.has(sub=subject) and s.bold.passes(wanted)]
+        if self.route == XCPD:
+            regions = self._settings.mapping.regions
+            return xcpd.xcpd_sources(*datasets, subject, wanted, regions, notes)
+        if self.route == FMRIPREP:
+            return fmriprep.derived_sources(*datasets, subject, wanted, notes)
+        return raw_sources(self._raw, subject, wanted, notes)
+
     def _select_subjects(self) -> list[str]:
         present = self.everyone()
         if not present or not (self._listed or self._derived.subjects()):
@@ -97,7 +119,17 @@ class Layout:
                 f"{self.root}: no {'run of' if self._listed else 'folder'} "
                 f"sub-{', sub-'.join(absent)}. Check --participant-label."
             )
-        return sorted(set(asked)) or present
+        exclude = self._settings.selection.exclude
+        for text in exclude:
+            if entities_in(text)["sub"] not in present:
+                raise InputError(
+                    f"--exclude {text}: {self.root} has no such participant. Check it."
+                )
+        excluded = excluded_participants(exclude)
+        subjects = [s for s in sorted(set(asked)) or present if f"sub-{s}" not in excluded]
+        if not subjects:
+            raise InputError("--exclude: it leaves no participant. Name fewer.")
+        return subjects
 
     def _route(self) -> str:
         if self._listed:
@@ -116,6 +148,8 @@ class Layout:
         return (file for subject in self.subjects for file in self._derived.files(subject, "func"))
 
     def _raw_route(self) -> str:
+        if self._earlier_route in RAW_ROUTES:
+            return self._earlier_route
         asked, lacking = self._settings.mapping.registration, fsl.missing()
         if asked == FSL and lacking:
             raise InputError(

@@ -16,9 +16,10 @@ from vga_fmri.stages.sheet import run_entities
 from vga_fmri.tables import MISSING, Row, column_key, read_rows, to_number
 
 _REQUIRED = ("subject", "bold", "repetition_time", "stages")
-_OPTIONAL = ("session", "mask", "confounds", "space", "atlas")
+_OPTIONAL = ("session", "mask", "confounds", "space", "atlas", "stage_offset")
 _FLAGS = ("outlier*", "motion_outlier*")
 _KEEP = "keep"
+UNNAMED_SPACE = "common"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -27,10 +28,21 @@ class ListedSource(Source):
     repetition_time: float
     confounds: Path | None
     fd_threshold: float
+    offset: float | None
 
     @property
     def name(self) -> str:
         return self.cell
+
+    @property
+    def identity(self) -> object:
+        return self.cell
+
+    def stage_offset(self) -> float | None:
+        return self.offset
+
+    def acquisition_time(self) -> None:
+        return None
 
     def metadata(self) -> dict[str, Any]:
         return {"RepetitionTime": self.repetition_time}
@@ -121,12 +133,15 @@ def _source(
         raise InputError(
             f"{where}: {cells['repetition_time']!r} is no repetition time. Give it in seconds."
         )
+    offset = to_number(cells.get("stage_offset", ""))
+    if offset is None and "stage_offset" in cells:
+        raise InputError(f"{where}: {cells['stage_offset']!r} is no offset. Give it in seconds.")
     bold, labels = file("bold"), file("stages")
     assert bold
     named = {"sub": label("subject", "sub"), "ses": label("session", "ses")}
     entities = dict(run_entities(bold.name)) | {key: text for key, text in named.items() if text}
     run = BidsFile(bold, entities, "bold", "".join(bold.suffixes))
-    space = (label("space", "space") or "common") if run.is_image else label("atlas", "atlas")
+    space = (label("space", "space") or UNNAMED_SPACE) if run.is_image else label("atlas", "atlas")
     return ListedSource(
         bold=run,
         dataset=folder,
@@ -138,4 +153,5 @@ def _source(
         repetition_time=seconds,
         confounds=file("confounds"),
         fd_threshold=fd_threshold,
+        offset=offset,
     )

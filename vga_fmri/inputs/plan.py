@@ -5,17 +5,16 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from vga_fmri.domains import Domain, Regions, Voxels
-from vga_fmri.images import Image
-from vga_fmri.inputs.confounds import GLOBAL_SIGNAL, TISSUES
+from vga_fmri.images import Image, finest
+from vga_fmri.inputs.confounds import COMPUTED_SIGNALS
 from vga_fmri.inputs.region_tables import RegionTable
 from vga_fmri.inputs.runs import Run
 from vga_fmri.registration import fsl, template
 from vga_fmri.settings import FSL, Method
 from vga_fmri.stages.matching import Pair, Sample, contrast_name, contrast_pairs, draw_samples
 from vga_fmri.stages.segments import Segment, apply_minimums
+from vga_fmri.stages.timeline import Reading
 from vga_fmri.stages.vocabulary import in_order
-
-COMPUTED_SIGNALS = (*TISSUES, GLOBAL_SIGNAL)
 
 
 @dataclass(frozen=True)
@@ -27,6 +26,8 @@ class Plan:
     runs: tuple[Run, ...] = ()
     segments: tuple[Segment, ...] = ()
     t1w: Image | None = None
+    excluded: tuple[str, ...] = field(default=(), compare=False)  # the runs, as typed
+    readings: dict[str, Reading] = field(default_factory=dict, compare=False)  # by run
     notes: tuple[str, ...] = field(default=(), compare=False)
     problems: tuple[str, ...] = ()
 
@@ -45,8 +46,11 @@ class Plan:
         space = first.preprocessed.space
         if isinstance(first.data, RegionTable):
             return Regions(space, first.data.regions)
-        is_warped_here = first.preprocessed.to_template
-        return Voxels(space, template.mni_grid(resolution) if is_warped_here else first.data.grid)
+        if first.preprocessed.to_template:
+            return Voxels(space, template.mni_grid(resolution), first.preprocessed.cohort)
+        return Voxels(
+            space, finest([run.image.grid for run in self.runs]), first.preprocessed.cohort
+        )
 
     @property
     def realigns(self) -> bool:

@@ -55,8 +55,7 @@ def physio_files(dataset: Dataset, run: BidsFile) -> list[BidsFile]:
         file
         for file in dataset.files(run.entities["sub"], "func")
         if (file.suffix, file.extension) in (("physio", ".tsv.gz"), ("physio", ".tsv"))
-        and tuple(entity for entity in file.acquisition if entity[0] != "recording")
-        == run.acquisition
+        and [e for e in file.acquisition if e[0] != "recording"] == list(run.acquisition)
     ]
 
 

@@ -10,7 +10,7 @@ import numpy as np
 
 from vga_fmri.arrays import Array, is_blank
 from vga_fmri.errors import InputError
-from vga_fmri.inputs.numeric import read_numeric
+from vga_fmri.numeric import read_numeric
 from vga_fmri.settings import MAX_VOLUMES
 
 MAX_REGIONS = 20_000
@@ -68,8 +68,9 @@ def without_hash(name: str) -> str:
 
 def _read(path: Path) -> tuple[list[str], Array]:
     table = read_numeric(path)
+    table.require_no_blank_line()
     if len(table.texts.get(0, ())) == len(table):
-        raise transposed_error(path, f"its first column holds names like {table.texts[0][0][1]!r}")
+        raise transposed_error(path, f"its first column holds names like {table.texts[0][0]!r}")
     values = table.numbers(list(range(table.values.shape[1])))
     given = [without_hash(name) for name in table.names or [""] * values.shape[1]]
     steps = np.diff(values, axis=0)

@@ -1,5 +1,6 @@
 """A participant's runs, with everything that each needs."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
@@ -19,6 +20,8 @@ from vga_fmri.tables import to_number
 
 _USUAL_ECHO_TIME = 0.030
 REPETITION_TIMES = 0.01, 30.0
+_TABLES = ("timeseries", "regressors")
+_MOTION_CORRECTED = re.compile(r"(?<!no)(?<!non)(?<!un)(moco|motioncorr)|^mc$")
 
 Recording = Image | RegionTable
 
@@ -31,6 +34,7 @@ class Preprocessed:
     mask: Path | None = None
     to_anatomy: Path | None = None
     to_template: Path | None = None
+    cohort: str | None = None  # of a template that has several
 
     @property
     def files(self) -> list[Path]:
@@ -64,6 +68,11 @@ class Source:
     def name(self) -> str:
         return self.bold.path.relative_to(self.dataset.root).as_posix()
 
+    @property
+    def identity(self) -> object:
+        """The same for every variant of one acquisition."""
+        return self.raw.acquisition
+
     def metadata(self) -> dict[str, Any]:
         return self.raw_dataset.metadata(self.raw, "bold") | self.dataset.metadata(self.bold)
 
@@ -71,15 +80,29 @@ class Source:
         return Scrubbing()
 
     def confound_tables(self) -> tuple[Path, ...]:
-        tables = (
-            file.path
-            for dataset in (self.dataset, self.raw_dataset)
-            for file in dataset.files(self.bold.entities["sub"], "func")
-            if file.suffix in ("timeseries", "regressors")
-            and file.extension == ".tsv"
-            and file.acquisition == self.bold.acquisition
-        )
+        """A table without `rec` serves every reconstruction, unless one has no `rec` either."""
+        tables = []
+        for dataset in (self.dataset, self.raw_dataset):
+            files = dataset.files(self.bold.entities["sub"], "func")
+            related = [file for file in files if file.goes_with(self.bold)]
+            if any(file.suffix == "bold" and file.has(rec=None) for file in related):
+                related = [file for file in related if file.has(rec=self.bold.entities.get("rec"))]
+            related.sort(key=lambda file: "rec" not in file.entities)
+            tables += [f.path for f in related if f.suffix in _TABLES and f.extension == ".tsv"]
         return tuple(dict.fromkeys(tables))
+
+    def stage_offset(self) -> float | None:
+        """The first volume's time on the labels' clock, if it is stated for this run."""
+        stated = self.raw_dataset.scans_row(self.raw).get("stageoffset")
+        if stated and to_number(stated) is None:
+            raise InputError(
+                f"{self.raw.path}: its stage_offset in scans.tsv is {stated!r}. Give it in seconds."
+            )
+        return to_number(stated or "")
+
+    def acquisition_time(self) -> str | None:
+        """A date and time. The sidecars' time of day would misorder a night."""
+        return self.raw_dataset.scans_row(self.raw).get("acqtime")
 
 
 @dataclass(frozen=True)
@@ -123,6 +146,35 @@ def by_acquisition(files: Iterable[BidsFile]) -> list[list[BidsFile]]:
     return list(groups.values())
 
 
+def choose_reconstruction(
+    variants: list[BidsFile], dataset: Dataset, raw: Dataset, notes: list[str]
+) -> list[BidsFile]:
+    """A run's files of one `rec`. A scanner's motion correction hides movement and blurs."""
+    labels = list(dict.fromkeys(file.entities.get("rec") for file in variants))
+    if len(labels) == 1:
+        return variants
+
+    def is_corrected(label: str | None) -> bool:
+        file = next(file for file in variants if file.has(rec=label))
+        originals = (f for f in _raw_bolds(raw, file.entities["sub"]) if f.goes_with(file))
+        sidecars = [raw.metadata(f) for f in originals if f.has(rec=label)] or [
+            dataset.metadata(file)
+        ]
+        told = [
+            label or "",
+            *(sidecars[0].get(key, "") for key in ("ImageType", "SeriesDescription")),
+        ]
+        return any(_MOTION_CORRECTED.search(str(text).lower()) for text in told)
+
+    chosen = min(labels, key=is_corrected)
+    files = [file for file in variants if file.has(rec=chosen)]
+    others = " and ".join(
+        f"rec-{label}" if label else "no rec" for label in labels if label != chosen
+    )
+    notes.append(f"{files[0].path.name} stands for its run; the files with {others} are left out")
+    return files
+
+
 def choose_echo(variants: list[BidsFile], dataset: Dataset, notes: list[str]) -> BidsFile:
     """One file of a run: the combined echoes if there are any, else the echo nearest 30 ms."""
     combined = [file for file in variants if "echo" not in file.entities]
@@ -138,7 +190,10 @@ def choose_echo(variants: list[BidsFile], dataset: Dataset, notes: list[str]) ->
 
 def raw_sources(dataset: Dataset, subject: str, wanted: Filter, notes: list[str]) -> list[Source]:
     groups = by_acquisition(file for file in _raw_bolds(dataset, subject) if file.passes(wanted))
-    chosen = (choose_echo(group, dataset, notes) for group in groups)
+    chosen = (
+        choose_echo(choose_reconstruction(g, dataset, dataset, notes), dataset, notes)
+        for g in groups
+    )
     return [Source(file, dataset, file, dataset) for file in chosen]
 
 
@@ -156,7 +211,12 @@ def with_originals(
         for file in run
         if file.passes(wanted)
     ]
-    return [replace(s, raw=run[0], raw_dataset=raw) if run else s for s, run in matched]
+    return [
+        replace(s, raw=min(run, key=lambda f: not f.goes_with(s.bold)), raw_dataset=raw)
+        if run
+        else s
+        for s, run in matched
+    ]
 
 
 def find_t1w(dataset: Dataset, subject: str, wanted: Filter, notes: list[str]) -> Path:
@@ -165,7 +225,7 @@ def find_t1w(dataset: Dataset, subject: str, wanted: Filter, notes: list[str]) -
     if not files:
         raise InputError(
             f"{dataset.root / f'sub-{subject}' / 'anat'}: no sub-{subject}_T1w.nii.gz, and "
-            "registration needs one. Add it, or leave the participant out with --participant-label."
+            "registration needs one. Add it, or leave the participant out with --exclude."
         )
     if len(files) > 1:
         notes.append(f"{files[0].path.name} is used, the first of {len(files)} T1w images")
@@ -203,14 +263,17 @@ def _open_recording(file: BidsFile) -> Recording:
     if image.n_volumes < 2:
         raise InputError(
             f"{image.path}: this is a 3-D image, and a run must be 4-D. Replace it with the whole "
-            "run, or leave it out with --bids-filter-file."
+            "run, or leave it out with --exclude."
         )
     return image
 
 
 def _repetition_time(source: Source, data: Recording, notes: list[str]) -> float:
     in_header = data.time_step if isinstance(data, Image) else None
-    stated = source.metadata().get("RepetitionTime", in_header)
+    metadata = source.metadata()
+    stated = metadata.get("RepetitionTime", in_header)
+    if "VolumeTiming" in metadata:
+        stated = _even_step(metadata["VolumeTiming"], data.path)
     seconds = to_number(str(stated))
     if seconds is None or not REPETITION_TIMES[0] <= seconds <= REPETITION_TIMES[1]:
         finding = "no repetition time" if stated is None else f"a repetition time of {stated!r}"
@@ -224,3 +287,16 @@ def _repetition_time(source: Source, data: Recording, notes: list[str]) -> float
             f"the header has {in_header:g} s"
         )
     return seconds
+
+
+def _even_step(volume_timing: object, path: Path) -> float:
+    times = (
+        [to_number(str(time)) for time in volume_timing] if isinstance(volume_timing, list) else []
+    )
+    steps = np.diff(np.array(times, float))
+    if not (len(steps) and are_alike(steps.min(), steps.max())):
+        raise InputError(
+            f"{path}: its VolumeTiming is not evenly spaced, and a visibility graph needs that. "
+            "Leave the run out with --exclude."
+        )
+    return round(float(steps.mean()), 6)

@@ -13,13 +13,14 @@ from vga_fmri.errors import InputError
 from vga_fmri.images import open_image
 from vga_fmri.inputs.confounds import DISPLACEMENT, Confounds
 from vga_fmri.inputs.files import DENOISED, NIFTI, BidsFile, Dataset, Filter, parse_name
-from vga_fmri.inputs.fmriprep import in_standard_space
+from vga_fmri.inputs.fmriprep import already_warped, in_standard_space
 from vga_fmri.inputs.runs import (
     Preprocessed,
     Recording,
     Scrubbing,
     Source,
     by_acquisition,
+    choose_reconstruction,
     with_originals,
 )
 from vga_fmri.inputs.scrubbing import fit_rows
@@ -135,6 +136,7 @@ def xcpd_sources(
             f'one with --bids-filter-file: {{"bold": {{"hash": "{min(hashes)}"}}}}.'
         )
     runs = by_acquisition(map(_as_run, files))
+    runs = [choose_reconstruction(variants, derived, raw, notes) for variants in runs]
     if atlas:
         chosen = [min(run, key=lambda file: file.entities.get("space", "")) for run in runs]
     elif standard := in_standard_space(runs):
@@ -157,8 +159,12 @@ def xcpd_sources(
             dataset=derived,
             raw=file,
             raw_dataset=derived,
-            preprocessed=Preprocessed(atlas or file.entities["space"]),
-            siblings=tuple(f for f in same_settings if f.acquisition == file.acquisition),
+            preprocessed=Preprocessed(atlas) if atlas else already_warped(file),
+            siblings=tuple(
+                f
+                for f in same_settings
+                if f.goes_with(file) and f.has(rec=file.entities.get("rec"))
+            ),
         )
         for file in chosen
     ]

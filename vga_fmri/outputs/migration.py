@@ -13,8 +13,8 @@ Record = dict[str, Any]
 
 def migrate(record: Record, path: Path) -> Record:
     """The record as this release would have written it."""
-    version = record.get("FormatVersion")
-    if not isinstance(version, int) or not 1 <= version <= FORMAT_VERSION:
+    version = record["FormatVersion"]
+    if version > FORMAT_VERSION:
         raise InputError(
             f"{path}: format version {version}, and this release reads up to {FORMAT_VERSION}. "
             "Upgrade vga-fmri."
@@ -46,6 +46,9 @@ def _from_1(record: Record) -> Record:
         "repetition_times": [],
         "unlike_times": [],
         "physio": [],
+        "version": "0.1.0",
+        "runs": list(record["alignments"]),
+        "excluded": [],
     }
 
 

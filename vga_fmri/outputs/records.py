@@ -3,15 +3,17 @@
 A set is finished when its record exists and no mark says otherwise. The record is written last.
 """
 
+import json
+import zlib
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from filelock import BaseFileLock, FileLock
 
-from vga_fmri.outputs.migration import migrate
+from vga_fmri.outputs.migration import FORMAT_VERSION, migrate
 from vga_fmri.storage import write_text
-from vga_fmri.tables import read_json
 
 
 @dataclass(frozen=True)
@@ -31,7 +33,7 @@ class Outputs:
 
     @property
     def journal_path(self) -> Path:
-        """Lists the files that a publishing, which may have crashed, has touched."""
+        """Lists the files that publishing has touched. It outlives a crash or a damaged record."""
         return self._state(".files")
 
     @classmethod
@@ -56,7 +58,7 @@ class Outputs:
         mark = self._state(".unfinished")
         if mark.exists():
             return mark.read_text(encoding="utf-8") or "interrupted"
-        return None if self._whole_record() else "no outputs, or some are missing"
+        return None if self._whole_record() else "no outputs, or some are missing or damaged"
 
     def is_current(self, fingerprint: str) -> bool:
         return self._whole_record().get("fingerprint") == fingerprint
@@ -72,17 +74,50 @@ class Outputs:
         return due
 
     def record(self) -> dict[str, Any]:
-        return migrate(read_json(self.record_path), self.record_path)
+        """Empty if there is none, or if it is damaged."""
+        try:
+            record = json.loads(self.record_path.read_bytes())
+            stated = record.pop("checksum") if record["FormatVersion"] == FORMAT_VERSION else None
+            if stated not in (None, record_checksum(record)):
+                return {}
+            return migrate(record, self.record_path)
+        except (FileNotFoundError, ValueError, LookupError, TypeError):
+            return {}
+
+    def listed_files(self) -> set[str]:
+        """Whatever was published for this owner and may still be there."""
+        with suppress(FileNotFoundError, ValueError, TypeError):
+            return {*json.loads(self.journal_path.read_bytes()), *self.record().get("files", ())}
+        return set(self.record().get("files", ()))
 
     def _whole_record(self) -> dict[str, Any]:
-        """The record, if every map that it lists is there in full; else nothing."""
-        record = self.record() if self.record_path.exists() else {}
+        """The record, if every file that it lists is there and every map intact; else nothing."""
+        record = self.record()
+        stamps = record.get("stamps", {})
         for name, size in record.get("files", {}).items():
             path = self.out_dir / name
-            is_map = name.endswith(".nii.gz") or ("/func/" in name and name.endswith(".tsv"))
-            if not path.is_file() or (is_map and path.stat().st_size != size):
+            if not path.is_file() or (is_map(name) and path.stat().st_size != size):
+                return {}
+            # Any write moves the change time, so only maps with a new one need be read.
+            changed, checksum = stamps.get(name, (path.stat().st_ctime_ns, None))
+            if changed != path.stat().st_ctime_ns and checksum != stamp(path)[1]:
                 return {}
         return record
 
     def _state(self, extension: str) -> Path:
         return self.out_dir / "logs" / "state" / f"{self.owner}{extension}"
+
+
+def is_map(name: str) -> bool:
+    """Other files may be annotated by the user, and are not redone for that."""
+    is_region_table = name.endswith(("statmap.tsv", "mask.tsv")) or "/func/" in name
+    return name.endswith(".nii.gz") or (name.endswith(".tsv") and is_region_table)
+
+
+def stamp(path: Path) -> tuple[int, int]:
+    """The file's change time and its checksum."""
+    return path.stat().st_ctime_ns, zlib.crc32(path.read_bytes())
+
+
+def record_checksum(record: dict[str, Any]) -> int:
+    return zlib.crc32(json.dumps(record, default=str).encode())

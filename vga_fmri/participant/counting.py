@@ -143,7 +143,7 @@ def _require_places(run: Run, masked: MaskedRun) -> None:
         place = "voxel in the brain" if isinstance(run.data, Image) else "region"
         raise InputError(
             f"{run.data.path}: no {place} is usable ({causes or 'none is in view'}). "
-            "Look at the run, or leave it out with --bids-filter-file."
+            "Look at the run, or leave it out with --exclude."
         )
 
 

@@ -12,8 +12,8 @@ from vga_fmri.denoise import (
     framewise_displacement,
     lag_volumes,
 )
-from vga_fmri.inputs.confounds import DISPLACEMENT, MOTION, TISSUES, Confounds
-from vga_fmri.inputs.plan import COMPUTED_SIGNALS, Plan
+from vga_fmri.inputs.confounds import MOTION, NON_STEADY, Confounds, regressor_names
+from vga_fmri.inputs.plan import Plan
 from vga_fmri.inputs.runs import Run
 from vga_fmri.registration.motion import Motion
 from vga_fmri.settings import LISTED, Denoising, Method
@@ -33,7 +33,7 @@ class Regressors:
     motion: Array
     signals: list[Array]
     computed: tuple[str, ...]
-    white_matter: Array | None  # None if it is computed
+    white_matter: Array | None  # or CSF, where that is empty; None if it is computed
     lags: list[int]  # at which the white matter is regressed too
 
 
@@ -97,9 +97,7 @@ def _screen_run(run: Run, measured: Motion | None, method: Method) -> RunScreeni
     displacement = _displacement(table, measured, run.repetition_time)
     if displacement is not None:
         reasons[present & (displacement > (options.fd_threshold or np.inf))] = MOVED
-    reasons[slice(measured.n_non_steady) if measured else table.flagged("non_steady_state*")] = (
-        SETTLING
-    )
+    reasons[slice(measured.n_non_steady) if measured else table.flagged(NON_STEADY)] = SETTLING
     if options.guards_cuts:
         near = with_margins((reasons == MOVED) | (reasons == SCRUBBED), run.repetition_time)
         reasons[near & ~reasons.astype(bool)] = MARGIN
@@ -118,35 +116,26 @@ def _screen_run(run: Run, measured: Motion | None, method: Method) -> RunScreeni
 
 
 def _displacement(table: Confounds, measured: Motion | None, seconds: float) -> Array | None:
-    if stated := table.names(f"{DISPLACEMENT}_filtered"):  # XCP-D has taken breathing out
-        return table.select(stated)[0]
-    stated = [] if measured else table.names(DISPLACEMENT)
-    if not measured and len(table.names(*MOTION)) < (len(MOTION) if stated else 1):
-        return table.select(stated)[0] if stated else None
-    motion = _motion(table, measured)
-    whole = table.select(stated)[0] if stated else framewise_displacement(motion)
-    return np.asarray(whole - breathing_displacement(motion, seconds)).clip(0)
-
-
-def _motion(table: Confounds, measured: Motion | None) -> Array:
-    return measured.parameters if measured else np.column_stack(table.select(MOTION))
+    if not measured:
+        return table.displacement(seconds)
+    whole = framewise_displacement(measured.parameters)
+    return np.asarray(whole - breathing_displacement(measured.parameters, seconds)).clip(0)
 
 
 def _regressors(
     run: Run, table: Confounds, measured: Motion | None, options: Denoising
 ) -> Regressors:
-    names = list(dict.fromkeys((*TISSUES, *options.confounds)))
-    computed = tuple(name for name in names if measured and name in COMPUTED_SIGNALS)
-    signals = table.select(name for name in names if name not in computed)
+    tabled, computed = regressor_names(table, options, is_raw=bool(measured))
+    signals = table.select(tabled)
     for channel in run.physio:
         from vga_fmri.physio import regressors  # slow to import, and most runs have no recording
 
         middles = (np.arange(run.n_volumes) + 0.5) * run.repetition_time
         signals += regressors(channel.read(), middles)
     return Regressors(
-        motion=_motion(table, measured),
+        motion=measured.parameters if measured else table.motion(),
         signals=signals,
-        computed=computed,
-        white_matter=None if measured else table.select(TISSUES[:1])[0],
+        computed=tuple(computed),
+        white_matter=None if measured else signals[0],
         lags=lag_volumes(options.tissue_lag, run.repetition_time),
     )

@@ -55,6 +55,8 @@ class Summary:
             "domain": asdict(self.plan.domain) if self.maps else None,
             "volumes": used_volumes(self.screening.segments),
             "maps": self.maps,
+            "runs": [run.name for run in self.plan.runs],
+            "excluded": self.plan.excluded,
             "repetition_times": distinct_times(self.plan.repetition_times.values()),
             "unlike_times": self.plan.unlike_pairs(self.screening.segments),
             "physio": sorted({channel.kind for run in self.plan.runs for channel in run.physio}),

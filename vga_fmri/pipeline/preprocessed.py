@@ -2,14 +2,16 @@
 
 from pathlib import Path
 
-from nipype import Workflow
+from nipype import Node, Workflow
 
 from vga_fmri import costs
+from vga_fmri.domains import Domain, Voxels
 from vga_fmri.inputs.plan import Plan
+from vga_fmri.inputs.runs import Run
 from vga_fmri.pipeline.route import run_outputs
 from vga_fmri.pipeline.steps import step
 from vga_fmri.registration import fmriprep
-from vga_fmri.registration.warp import SameGrid
+from vga_fmri.registration.warp import OtherGrid, SameGrid
 
 
 def init_preprocessed_wf(plan: Plan, n_jobs: int) -> Workflow:
@@ -20,7 +22,7 @@ def init_preprocessed_wf(plan: Plan, n_jobs: int) -> Workflow:
         made, (run_wf, outputnode) = run.preprocessed, run_outputs(index)
         assert made
         if not made.to_template:
-            run_wf.connect(step(SameGrid, "warp"), "warp", outputnode, "warp")
+            run_wf.connect(_in_place(run, plan.domain), "warp", outputnode, "warp")
             workflow.add_nodes([run_wf])
             continue
         if made.to_template not in readers:
@@ -41,3 +43,10 @@ def init_preprocessed_wf(plan: Plan, n_jobs: int) -> Workflow:
             readers[made.to_template], "read_positions.positions", run_wf, "run_warp.positions"
         )
     return workflow
+
+
+def _in_place(run: Run, domain: Domain) -> Node:
+    """The warp of a run that is in the maps' space already."""
+    if isinstance(domain, Voxels) and not run.image.grid.matches(domain.grid):
+        return step(OtherGrid, "warp", source=run.image.grid, target=domain.grid)
+    return step(SameGrid, "warp")

@@ -7,7 +7,7 @@ from typing import Protocol
 import numpy as np
 
 from vga_fmri.arrays import Array
-from vga_fmri.images import Grid, transform
+from vga_fmri.images import Grid, nearest_voxels, transform
 from vga_fmri.jit import compiled
 
 
@@ -23,6 +23,22 @@ class SameGrid:
     def __call__(self, values: Array, mask: Array, wanted: Array) -> Array:
         result = np.zeros((wanted.sum(), values.shape[1]), np.float32)
         result[mask[wanted]] = values[wanted[mask]]
+        return result
+
+
+@dataclass(frozen=True)
+class OtherGrid:
+    """For a run in the maps' space, on a grid of its own: each voxel takes the nearest."""
+
+    source: Grid
+    target: Grid
+
+    def __call__(self, values: Array, mask: Array, wanted: Array) -> Array:
+        rows = np.full(mask.shape, len(values))
+        rows[mask] = np.arange(len(values))
+        inside, nearest = nearest_voxels(self.source, self.target, wanted)
+        result = np.zeros((len(inside), values.shape[1]), np.float32)
+        result[inside] = np.pad(values, [(0, 1), (0, 0)])[rows[tuple(nearest)]]
         return result
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from matplotlib.figure import Figure
 
-from vga_fmri import cuts, denoise, settings
+from vga_fmri import __version__, cuts, denoise, settings
 from vga_fmri.domains import Regions, Voxels
 from vga_fmri.group.cohort import Cohort
 from vga_fmri.group.files import group_provenance
@@ -90,7 +90,9 @@ def _warnings(cohort: Cohort, outcomes: list[Outcome]) -> list[str]:
         "the maps were made with --cuts plain, as in version 0.1, and cuts at movements can make "
         "asymmetry. Run the level 'all' with the default."
     )
+    older = f"the maps are those of version {cohort.version}. The level 'all' would redo them."
     return [
+        *([older] if cohort.version != __version__ else []),
         *([plain] if denoising.enabled and not denoising.guards_cuts else []),
         *filter(None, [pooling_warning(cohort.repetition_times)]),
         *(

@@ -1,9 +1,13 @@
 """Series from the points of a NetCDF grid, and results back on that grid."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
+import netCDF4
 import numpy as np
 import xarray as xr
+from scipy.io import netcdf_file
 
 from vga_fmri.arrays import Array, chunks
 from vga_fmri.errors import InputError
@@ -13,34 +17,34 @@ from vga_fmri.storage import require_content
 
 MAX_WINDOW_SAMPLES = 2**30
 _SAMPLES_PER_READ = 2**23
+_UNSCALED = {"scale_factor": 1, "add_offset": 0}
+_UNCHECKED_FORMATS = ("NETCDF3_CLASSIC", "NETCDF3_64BIT_OFFSET")
 
 
 def read_grid(settings: SeriesSettings) -> tuple[Source, xr.DataArray]:
     """The points' series in C order, and one time step that holds their coordinates."""
     path = settings.file
     require_content(path)
-    try:
+    with _reading(path):
         dataset = xr.open_dataset(path, engine="netcdf4", mask_and_scale=False, cache=False)
-    except (OSError, ValueError) as error:
-        raise InputError(
-            f"{path}: this is no readable NetCDF file ({error}). Get it again."
-        ) from None
+        file = netCDF4.Dataset(path)
+        if file.file_format in _UNCHECKED_FORMATS:
+            netcdf_file(path).close()  # netCDF4 reads zeros past the end of such a file
     variable, time = _variable(dataset, settings)
-    variable = variable.squeeze(
-        [d for d in variable.dims if d != time and variable.sizes[d] == 1 and variable.ndim > 3]
+    stamps, axis, stored = (
+        variable.indexes[time],
+        variable.get_axis_num(time),
+        file[str(variable.name)],
     )
-    variable = (
-        variable.sortby(time) if not dataset.indexes[time].is_monotonic_increasing else variable
-    )
-    stamps = variable.indexes[time]
     if not stamps.is_unique:
         raise InputError(f"{path}: a time step occurs twice. Remove the repeated ones.")
-    layout = variable.isel({time: 0}, drop=True)
-    stated = (
-        np.atleast_1d(variable.attrs.get(name, [])) for name in ("_FillValue", "missing_value")
-    )
-    missing = np.concatenate([*stated, settings.missing])
-    unsigned = variable.attrs.get("_Unsigned") == "true"
+    order = stamps.argsort()
+    single = [
+        d for d in variable.dims if d != time and variable.sizes[d] == 1 and variable.ndim > 3
+    ]
+    layout = variable.isel({time: 0}, drop=True).squeeze(single)
+    scale, offset = (float(variable.attrs.get(*default)) for default in _UNSCALED.items())
+    stored.set_auto_scale(False)  # it still masks fill values and whatever is out of range
 
     def read(window: slice) -> Array:
         length = window.stop - window.start
@@ -51,23 +55,31 @@ def read_grid(settings: SeriesSettings) -> tuple[Source, xr.DataArray]:
             )
         series = np.empty((layout.size, length), np.promote_types(variable.dtype, np.float32))
         for part in chunks(length, _SAMPLES_PER_READ // layout.size):
-            stored = variable.isel(
-                {time: slice(window.start + part.start, window.start + part.stop)}
-            )
-            values = np.moveaxis(stored.values, stored.get_axis_num(time), -1).reshape(
-                layout.size, -1
-            )
-            absent = np.isin(values, missing.astype(values.dtype))
-            series[:, part] = np.where(
-                absent, np.nan, values.view(f"u{values.itemsize}") if unsigned else values
-            )
+            with _reading(path):
+                values = stored[(slice(None),) * axis + (order[window][part],)]
+            if variable.attrs.get("_Unsigned") == "true":
+                values = values.view(f"u{values.itemsize}")
+            values = np.ma.filled(values.astype(series.dtype), np.nan)
+            series[:, part] = np.moveaxis(values, axis, -1).reshape(layout.size, -1)
+        # A value may be typed as users see it, or as it is stored.
+        seen = (np.array(settings.missing) - offset) / scale
+        packed = np.rint(seen) if variable.dtype.kind != "f" and scale != 1 else seen
+        series[np.isin(series, np.append(settings.missing, packed).astype(series.dtype))] = np.nan
         return series
 
-    days = np.asarray((stamps - stamps[0]).total_seconds()) / 86_400
-    scaling = (
-        float(variable.attrs.get(*default)) for default in (("scale_factor", 1), ("add_offset", 0))
-    )
-    return Source(path, read, len(stamps), days, np.asarray(stamps.year), *scaling), layout
+    days = np.asarray((stamps - stamps.min()).total_seconds())[order] / 86_400
+    years = np.asarray(stamps.year)[order]
+    return Source(path, read, len(stamps), days, years, scale, offset), layout
+
+
+@contextmanager
+def _reading(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except (OSError, ValueError, RuntimeError, IndexError) as error:
+        raise InputError(
+            f"{path}: this NetCDF file is truncated, damaged or none ({error}). Get it again."
+        ) from None
 
 
 def write_grid(

@@ -51,6 +51,7 @@ def _measure_window(
     source: Source, window: slice, breaks: Array, settings: SeriesSettings, n_jobs: int
 ) -> Array:
     stored = source.read(window)
+    scales = np.broadcast_to(source.scales, len(stored))
     results = np.full((1 + len(MEASURES), len(stored)), np.nan)
 
     def work(part: slice) -> None:
@@ -61,10 +62,10 @@ def _measure_window(
             pieces = _pieces(present[rows[0]], breaks, settings.min_segment)
             results[0, part.start + rows] = n = sum(piece.stop - piece.start for piece in pieces)
             if n >= settings.min_samples:
-                signed = np.sign(source.scale) * stored[part][rows].astype(np.float64)
+                signed = np.sign(scales[part][rows, None]) * stored[part][rows].astype(np.float64)
                 segments = [np.ascontiguousarray(signed[:, piece]) for piece in pieces]
                 results[1:, part.start + rows] = _measure_segments(
-                    segments, abs(source.scale), source.offset
+                    segments, abs(scales[part][rows]), source.offset
                 )
 
     thread_map(work, chunks(len(stored), _SAMPLES_PER_CHUNK // stored.shape[1]), n_jobs)
@@ -81,7 +82,7 @@ def _pieces(present: Array, breaks: Array, shortest: int) -> list[slice]:
     ]
 
 
-def _measure_segments(segments: list[Array], scale: float, offset: float) -> list[Array]:
+def _measure_segments(segments: list[Array], scale: Array, offset: float) -> list[Array]:
     values = np.concatenate(segments, axis=1)
     n = values.shape[1]
     distances, excesses = [], []

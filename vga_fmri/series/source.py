@@ -14,7 +14,7 @@ _LONGEST_HOLIDAY = 7.0  # days from one working day to the next
 
 @dataclass(frozen=True)
 class Source:
-    """`read` gives stored values (series, time), NaN where missing, before `scale` and `offset`.
+    """`read` gives stored values (series, time), NaN where missing, before `scales` and `offset`.
 
     Stored values are whole numbers where the file has such, so that collinear samples stay so.
     """
@@ -22,9 +22,9 @@ class Source:
     path: Path
     read: Callable[[slice], Array]
     n_samples: int
-    days: Array | None = None  # ascending, from any origin
+    times: Array | None = None  # ascending, from any origin; in days if there are `years`
     years: Array | None = None
-    scale: float = 1.0
+    scales: Array | float = 1.0  # per series, or for all
     offset: float = 0.0
 
     def windows(self, kind: str) -> dict[str, slice]:
@@ -43,12 +43,13 @@ class Source:
         }
 
     def breaks(self, max_gap: float | None) -> Array:
-        """Whether each sample follows a break in the dates."""
-        if self.days is None or self.n_samples < 2:
+        """Whether each sample follows a break in time."""
+        if self.times is None or self.n_samples < 2:
             return np.zeros(self.n_samples, bool)
-        steps = np.diff(self.days)
+        steps = np.diff(self.times)
         usual = np.median(steps)
-        weekdays = np.bincount(np.rint(self.days).astype(int) % 7, minlength=7)
-        skips_weekends = abs(usual - 1) < 0.1 and 4 * weekdays.min() < weekdays.max()
+        weekdays = np.bincount(np.rint(self.times).astype(int) % 7, minlength=7)
+        is_daily = self.years is not None and abs(usual - 1) < 0.1
+        skips_weekends = is_daily and 4 * weekdays.min() < weekdays.max()
         longest = max_gap or (_LONGEST_HOLIDAY + 0.1 if skips_weekends else 1.5 * usual)
         return np.append(False, steps > longest)

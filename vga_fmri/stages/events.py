@@ -1,14 +1,13 @@
 """Telling stages from the other events in a column such as `trial_type`."""
 
-from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 
-from vga_fmri.stages.vocabulary import UNCERTAIN, doubt, integer_code
+from vga_fmri.stages.vocabulary import Vocabulary, doubt
 
-ROUNDING = 0.05  # seconds by which rounded times may overlap
-_SHORTEST_EPOCH = 10.0  # a number that lasts less is a trigger code
+ROUNDING = 1.0  # seconds by which rounded times may overlap, or lie apart
+_SHORTEST_EPOCH = 10.0  # a code that lasts less is a trigger or a button
 _SHORTEST_CONDITION = 25  # volumes; an unknown label that never lasts as long is an event
 
 
@@ -19,39 +18,23 @@ class Interval(NamedTuple):
     line: int
 
 
-def epoch_markers(
-    rows: list[Interval], is_stage: Callable[[str], bool], numbers_are_codes: bool
-) -> list[Interval]:
-    """Among rows without a length: the stages, and numbers unless they may be triggers."""
-    beside_stages = any(is_stage(row.label) for row in rows)
-
-    def marks_epoch(label: str) -> bool:
-        if is_stage(label):
-            return True
-        if code := integer_code(label):
-            return numbers_are_codes or (beside_stages and code in ("1", "2", "3"))
-        return beside_stages and doubt(label) == UNCERTAIN
-
-    return [row for row in rows if marks_epoch(row.label)]
-
-
-def lasting_rows(
-    rows: list[Interval], is_stage: Callable[[str], bool], repetition_time: float
-) -> list[Interval]:
-    """The stages, and other labels that behave like stages: long, and never during one."""
-    stages = np.array([row[:2] for row in rows if is_stage(row.label)]).reshape(-1, 2)
+def lasting_rows(rows: list[Interval], words: Vocabulary, repetition_time: float) -> list[Interval]:
+    """The stages, and other labels that behave like stages: long, and not during one."""
+    stages = np.array([row[:2] for row in rows if words.is_stage(row.label)]).reshape(-1, 2)
     stretches: dict[str, tuple[float, float]] = {}
     lasting, during_stage = set(), set()
     for start, end, label, _ in sorted(rows):
-        if is_stage(label) or doubt(label):
+        if words.is_stage(label) or doubt(words.spelled(label)):
             lasting.add(label)
             continue
         began, ended = stretches.get(label, (start, start))
-        began = began if start <= ended + ROUNDING else start
+        began = began if start <= ended + min(ROUNDING, (end - start) / 20) else start
         stretches[label] = began, end
-        shortest = _SHORTEST_EPOCH if integer_code(label) else _SHORTEST_CONDITION * repetition_time
-        if end - began >= shortest:
+        is_code = words.is_code(label)
+        if end - began >= (_SHORTEST_EPOCH if is_code else _SHORTEST_CONDITION * repetition_time):
             lasting.add(label)
-        if ((stages[:, 0] < end - ROUNDING) & (stages[:, 1] > start + ROUNDING)).any():
+        # A small overlap makes no event: it is rounding, or else a fault that is reported.
+        shared = (stages[:, 1].clip(max=end) - stages[:, 0].clip(start)).clip(0)
+        if 2 * shared.sum() > end - start or (shared >= stages[:, 1] - stages[:, 0]).any():
             during_stage.add(label)
-    return [row for row in rows if row.label in lasting and row.label not in during_stage]
+    return [row for row in rows if row.label in lasting - during_stage]

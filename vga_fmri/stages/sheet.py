@@ -2,25 +2,29 @@
 
 import re
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
 from dataclasses import dataclass
 from functools import cache
+from itertools import takewhile
 from pathlib import Path
 from typing import NamedTuple
 
 from vga_fmri.errors import InputError
-from vga_fmri.stages.vocabulary import doubt, integer_code, sleep_stage
-from vga_fmri.tables import Row, column_key, read_rows
+from vga_fmri.stages.vocabulary import code_key, doubt, integer_code, sleep_stage
+from vga_fmri.tables import Row, column_key, read_lines, split_lines, to_number
 
 _STAGE_COLUMN = re.compile(r".*(stag(e|ing)|hypno).*|(sleep)?(scor(e|ing)|state)s?|sleep")
 _EVENT_COLUMNS = ("trialtype", "condition", "label", "description", "annotation", "event", "value")
 _TIME_COLUMNS = {
-    "onset": re.compile(r".*(onset|start|begin).*|(elapsed)?times?(sec(onds)?)?|sec(onds)?"),
-    "duration": re.compile(r".*dur(ation)?(s|sec|seconds)?|length"),
+    "onset": re.compile(
+        r".*(onset|start|begin).*|(elapsed)?times?(m?s|m?sec(onds)?|min)?|sec(onds)?"
+    ),
+    "duration": re.compile(r".*duration.*|.*dur(m?s|sec|seconds)?|length"),
     "end": re.compile(r"(epoch|stage)?(end|offset|stop).*"),
     "volume": re.compile(r"(num|n)?(scan|vol|volume|frame|tr)(s|nr|no|num|number|index|id)?"),
     "epoch": re.compile(r"epoch(s|nr|no|num|number|index|id)?"),
 }
+_IN_SECONDS = ("onset", "duration", "end")
 _ENTITY_COLUMNS = {
     "sub": re.compile(r"(sub|subject|participant)(id)?"),
     "ses": re.compile(r"(ses|session)(id)?"),
@@ -28,6 +32,10 @@ _ENTITY_COLUMNS = {
     "run": re.compile(r"run(id|nr|no|number)?"),
     "acq": re.compile(r"acq|acquisition"),
 }
+_SECONDS = ("", "s", "sec", "secs", "second", "seconds")
+_OTHER_UNIT = re.compile(
+    r"(vol|volume|scan|tr|frame|sample|point|m(illi)?s(ec(ond)?)?|min(ute)?|h(ou)?r|epoch)s?"
+)
 _FILE_COLUMN = re.compile(r"bold|file(name)?|scan(name)?|recording")
 
 Entities = tuple[tuple[str, str], ...]
@@ -46,9 +54,26 @@ class Entry(NamedTuple):
 class Sheet:
     path: Path
     column: str
-    holds_events: bool  # the column may list other things than stages
     entries: list[Entry]
-    damaged_lines: list[int]
+    holds_events: bool = False  # the column may list other things than stages
+    of_eeg: bool = False  # so its clock is likely the EEG's
+    time_columns: tuple[str, ...] = ()
+    damaged_lines: tuple[int, ...] = ()
+
+    @property
+    def of_stages(self) -> bool:
+        return bool(re.search("stag|hypno|sleep", self.column.lower()))
+
+    def require_seconds(self, stated_units: Mapping[str, str]) -> None:
+        """Raise if a column's name, or its sidecar by `column_key`, gives another unit."""
+        for name in self.time_columns:
+            stated = stated_units.get(column_key(name), "")
+            unit = _other_unit(name) or ("" if column_key(stated) in _SECONDS else stated)
+            if unit:
+                raise InputError(
+                    f"{self.path}: the column {name!r} seems to count in {unit}. Give onset and "
+                    "duration in seconds, or one row per volume."
+                )
 
     def entries_of(self, run: Mapping[str, str]) -> list[Entry]:
         fits = {named: names_run(named, run) for named in {entry.run for entry in self.entries}}
@@ -70,15 +95,19 @@ def run_entities(text: str) -> Entities:
     return tuple(re.findall(r"(?<![a-z])(sub|ses|task|acq|dir|run)-([a-z0-9]+)", text.lower()))
 
 
-def read_sheet(path: Path, column: str | None) -> Sheet | None:
+def read_sheet(path: Path, column: str | None, codes: Container[str] = ()) -> Sheet | None:
     """The file's rows, or None if it is a table with no column for stages."""
-    rows = read_rows(path)
+    lines, delimiter = read_lines(path)
+    rows = split_lines(path, lines, delimiter)
     filled = [row for row in rows if row.cells]
     if not filled:
         return None
     widths = Counter(sum(map(bool, row.cells)) for row in filled)
-    if 2 * widths[1] > len(filled) and not any(_time_columns(row.cells) for row in filled[:20]):
-        return _bare_sheet(path, rows, column)
+    is_phrases = delimiter == " " and not any(map(_has_a_number_first, filled))
+    if is_phrases or (
+        2 * widths[1] > len(filled) and not any(_time_columns(r.cells) for r in filled[:20])
+    ):
+        return _bare_sheet(path, rows, column, codes)
     headers = [
         (row, index)
         for position, row in enumerate(filled[:20])
@@ -92,12 +121,27 @@ def read_sheet(path: Path, column: str | None) -> Sheet | None:
     return _table_sheet(path, header.cells, index, body)
 
 
-def _bare_sheet(path: Path, rows: list[Row], column: str | None) -> Sheet:
+def _bare_sheet(path: Path, rows: list[Row], column: str | None, codes: Container[str]) -> Sheet:
+    """One label a line. Nothing but its place tells a label's time, so no label may go missing."""
     labels = [(row.line, " ".join(filter(None, row.cells))) for row in rows]
     uses = Counter(label for _, label in labels)
-    name = column or "stage"
-    while labels and not _is_score(labels[0][1]) and (uses[labels[0][1]] == 1 or not labels[0][1]):
-        name = labels.pop(0)[1] or name  # a title or the column's name
+
+    def may_be_title(label: str) -> bool:
+        return not label or (
+            uses[label] == 1 and not _is_score(label) and code_key(label) not in codes
+        )
+
+    top = list(takewhile(may_be_title, (label for _, label in labels)))
+    names = [text for text in top if _STAGE_COLUMN.fullmatch(column_key(text)) or text == column]
+    # All above a column's name or a blank line must be a title.
+    n_titles = max((i + 1 for i, text in enumerate(top) if not text or text in names), default=0)
+    if n_titles < len(top):
+        line, text = labels[n_titles]
+        raise InputError(
+            f"{path}, line {line}: {text!r} may be a title or the first epoch. Put # before a "
+            f"title; for an epoch, type --stage-codes '{text}=n/a' or another name."
+        )
+    labels = labels[n_titles:]
     while labels and not labels[-1][1]:
         labels.pop()
     for line, label in labels:
@@ -106,7 +150,15 @@ def _bare_sheet(path: Path, rows: list[Row], column: str | None) -> Sheet:
                 f"{path}, line {line}: a blank line may be an unscored epoch or nothing. "
                 "Write n/a there, or delete the line."
             )
-    return Sheet(path, name, False, [Entry(line, label, {}, ()) for line, label in labels], [])
+    entries = [Entry(line, label, {}, ()) for line, label in labels]
+    return Sheet(path, names[-1] if names else column or "", entries)
+
+
+def _has_a_number_first(row: Row) -> bool:
+    """So "30 N2" is two cells, and "Sleep stage 2" is one."""
+    return any(to_number(cell) is not None for cell in row.cells[:-1]) and not doubt(
+        " ".join(row.cells)
+    )
 
 
 def _is_score(label: str) -> bool:
@@ -143,8 +195,20 @@ def _time_columns(header: list[str]) -> dict[str, int]:
     for role, pattern in _TIME_COLUMNS.items():
         found = [i for i, key in enumerate(keys) if pattern.fullmatch(key)]
         if found:
-            columns[role] = keys.index(role) if role in keys else found[0]
+            columns[role] = min(
+                found, key=lambda i: (bool(_other_unit(header[i])), keys[i] != role)
+            )
     return columns
+
+
+def _other_unit(name: str) -> str:
+    """The word in a time column's name that says it is not in seconds."""
+    words = [word.lower() for word in re.findall("[A-Z]+(?![a-z])|[A-Z]?[a-z]+", name)]
+    if set(words) & set(_SECONDS):
+        return ""
+    # In "epoch_start" and "scan_onset", the first word says what starts.
+    units = (word for word in words[1:] if _OTHER_UNIT.fullmatch(word))
+    return next(units, "")
 
 
 def _table_sheet(path: Path, header: list[str], stage: int, body: list[Row]) -> Sheet:
@@ -171,8 +235,15 @@ def _table_sheet(path: Path, header: list[str], stage: int, body: list[Row]) -> 
         ):
             raise InputError(f"{path}, line {line}: the row names no run. Fill in every row.")
         entries.append(Entry(line, cells[stage], {r: cells[i] for r, i in times.items()}, run))
-    holds_events = column_key(header[stage]) in _EVENT_COLUMNS
-    return Sheet(path, header[stage], holds_events, entries, damaged)
+    return Sheet(
+        path=path,
+        column=header[stage],
+        entries=entries,
+        holds_events=column_key(header[stage]) in _EVENT_COLUMNS,
+        of_eeg=path.parent.name == "eeg",
+        time_columns=tuple(header[i] for role, i in times.items() if role in _IN_SECONDS),
+        damaged_lines=tuple(damaged),
+    )
 
 
 def _run_columns(header: list[str], body: list[Row]) -> dict[int, str]:
