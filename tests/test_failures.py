@@ -15,8 +15,12 @@ import psutil
 import pytest
 from studies import COMMAND, REPOSITORY, events, maps, run, standard_study, table, write
 
+from benchmarks import memory
+from vga_fmri import costs
+from vga_fmri.cli.arguments import parse_settings
 from vga_fmri.execution import resources
 from vga_fmri.execution.publishing import publish
+from vga_fmri.inputs.study import Study
 from vga_fmri.outputs.migration import FORMAT_VERSION
 from vga_fmri.outputs.records import Outputs
 from vga_fmri.outputs.staging import Staged, Writer
@@ -253,6 +257,12 @@ def test_limits_default_to_the_allocation(tmp_path, monkeypatch, capsys):
     assert run(*raw_example(tmp_path / "out")) == 1
     assert "MB of memory, and 300 MB are allowed" in capsys.readouterr().err
     assert not (tmp_path / "out").exists()
+
+
+@pytest.mark.parametrize(("case", "peak_mb"), [((40, 2400, 20), 3046), ((8, 30_000, 2), 1471)])
+def test_estimates_cover_the_peaks_that_the_benchmark_measured(tmp_path, case, peak_mb):
+    plan = Study(parse_settings(memory.write_study(tmp_path, *case))).plan("01")
+    assert peak_mb < costs.participant_mb(plan) < 1.5 * peak_mb
 
 
 WATCHER = """

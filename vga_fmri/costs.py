@@ -2,16 +2,19 @@
 
 import math
 
+from vga_fmri.denoise import DRIFT_HZ
 from vga_fmri.domains import Domain, Voxels
 from vga_fmri.images import Grid, Image
 from vga_fmri.inputs.plan import Plan
 from vga_fmri.inputs.runs import Run
 from vga_fmri.registration.motion import CHUNK_BYTES
 from vga_fmri.settings import FSL, LISTED
+from vga_fmri.stages.matching import contrast_pairs
 
 PROCESS_MB = 400  # Python with the libraries loaded
 _MB = 2**20
 _LARGE_BRAIN_MM3 = 2.2e6
+_BYTES_PER_SET = 350  # of columns, at one place
 _BYTES_PER_CELL = 80  # of a table, while it is parsed
 
 
@@ -26,13 +29,12 @@ def realignment_mb(run: Run) -> float:
 
 
 def counting_mb(plan: Plan, run: Run) -> float:
+    fixed = PROCESS_MB + _regression_mb(plan, run) + 2 * _columns_mb(plan, run)
     if not isinstance(run.data, Image):
-        return PROCESS_MB + _BYTES_PER_CELL * _samples(run) / _MB
+        return fixed + _BYTES_PER_CELL * _samples(run) / _MB
     grid, copies = run.data.grid, 2 if plan.method.denoising.smooth_fwhm else 1
     sample_bytes = copies * max(4, run.data.volume_bytes / grid.size)
-    is_unmasked = plan.method.route == LISTED and run.preprocessed and not run.preprocessed.mask
-    n_voxels = grid.size if is_unmasked else _brain_voxels(grid)
-    return PROCESS_MB + n_voxels * (run.n_volumes * sample_bytes + 5000) / _MB
+    return fixed + _run_places(plan, run) * (run.n_volumes * sample_bytes + 2000) / _MB
 
 
 def pooling_mb(plan: Plan) -> float:
@@ -40,7 +42,8 @@ def pooling_mb(plan: Plan) -> float:
         return PROCESS_MB
     size, places = _size(plan.domain), _places(plan.domain)
     per_run = 12 * size + 200 * places
-    return PROCESS_MB + (150 * size + 1200 * places + len(plan.runs) * per_run) / _MB
+    columns = sum(_columns_mb(plan, run) for run in plan.runs)
+    return PROCESS_MB + columns + (150 * size + 1200 * places + len(plan.runs) * per_run) / _MB
 
 
 def participant_mb(plan: Plan) -> float:
@@ -70,6 +73,29 @@ def group_minutes(n_participants: int, n_maps: int, domain: Domain, n_permutatio
     """For one slow core."""
     work = n_maps * _places(domain) * (n_participants + 20) * (n_permutations + 3000)
     return 15 + work / 5e10
+
+
+def _regression_mb(plan: Plan, run: Run) -> float:
+    """The drift's cosines grow in number with the run's length, and the SVD copies them."""
+    n_cosines = 2 * run.n_volumes * run.repetition_time * DRIFT_HZ
+    return plan.method.denoising.enabled * 5 * 8 * run.n_volumes * n_cosines / _MB
+
+
+def _columns_mb(plan: Plan, run: Run) -> float:
+    """A run's counts: a set for each of its conditions, and for each side of a contrast."""
+    stages = {s.stage for s in plan.segments if s.bold == run.name and s.stage}
+    pairs = contrast_pairs(
+        plan.method.mapping.contrast, {s.stage for s in plan.segments if s.stage}
+    )
+    n_sets = len(stages) + sum(stage in stages for pair in pairs for stage in pair)
+    return _BYTES_PER_SET * n_sets * _run_places(plan, run) / _MB
+
+
+def _run_places(plan: Plan, run: Run) -> float:
+    is_unmasked = plan.method.route == LISTED and run.preprocessed and not run.preprocessed.mask
+    if is_unmasked or not isinstance(run.data, Image):
+        return math.prod(run.data.shape)
+    return _brain_voxels(run.data.grid)
 
 
 def _brain_voxels(grid: Grid) -> float:
