@@ -8,7 +8,6 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks.speed.tools import APP, watch
 from vga_fmri import costs
 from vga_fmri.cli.arguments import parse_settings
 from vga_fmri.images import Grid, write_image
@@ -39,6 +38,8 @@ def write_study(folder: Path, edge: int, n_volumes: int, n_conditions: int) -> l
 
 
 def main() -> None:
+    from benchmarks.speed.tools import APP, watch  # needs the extra `bench`, which tests lack
+
     print("| voxels | volumes | conditions | peak, MB | estimate, MB |\n|---|---|---|---|---|")
     for edge, n_volumes, n_conditions in CASES:
         with tempfile.TemporaryDirectory() as folder:
