@@ -94,7 +94,9 @@ def _text_columns(cells: "DataFrame") -> list[int]:
 
 def _decimal_mark(path: Path, body: list[Line], cells: "DataFrame") -> str:
     """Commas are decimal marks unless a point or comma follows one; 1,234 could be either."""
-    texts = cells[_text_columns(cells)].stack().dropna().astype(str).str.strip()
+    if not (columns := _text_columns(cells)):
+        return "."
+    texts = cells[columns].stack().dropna().astype(str).str.strip()
     with_comma = texts[texts.str.fullmatch(r"[-+\d.' \xa0\u202f]*\d,[-+\d.,eE]+")]
     if with_comma.empty or with_comma.str.contains(",.*[.,]").any():
         return "."

@@ -6,6 +6,7 @@ import json
 import math
 import re
 from collections.abc import Iterable, Sequence
+from functools import lru_cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -64,14 +65,19 @@ def read_rows(path: Path) -> list[Row]:
 
 def read_lines(path: Path, decimal: str | None = None) -> tuple[list[Line], str]:
     """Every line but `#` comments, and their delimiter. A `decimal` mark is never that."""
-    from clevercsv import Sniffer
-
     numbered = enumerate(read_text(path).split("\n"), 1)
     lines = [Line(number, text) for number, text in numbered if not _COMMENT.match(text)]
     judged = [line.text for line in lines if line.text.strip()][:_LINES_TO_JUDGE]
     sample = "\n".join(text[: _CHARACTERS_TO_JUDGE // len(judged)] for text in judged)
+    return lines, _delimiter(sample, decimal)
+
+
+@lru_cache  # a table is read for several purposes
+def _delimiter(sample: str, decimal: str | None) -> str:
+    from clevercsv import Sniffer
+
     dialect = Sniffer().sniff(sample, [mark for mark in _DELIMITERS if mark != decimal])
-    return lines, (dialect and dialect.delimiter) or "\t"
+    return (dialect and dialect.delimiter) or "\t"
 
 
 def split_lines(path: Path, numbered: list[Line], delimiter: str) -> list[Row]:
