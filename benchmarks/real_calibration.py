@@ -16,10 +16,9 @@ from joblib import Parallel, delayed
 from scipy import ndimage, signal, stats
 
 from benchmarks.calibration import print_interval, print_rates, rates
-from benchmarks.real_sleep import analyse, load, participant_maps, with_sign
-from vga_fmri.cuts import MARGIN_AFTER, MARGIN_BEFORE, with_margins
+from benchmarks.real_sleep import analyse, load, participant_maps, screened, with_sign
 from vga_fmri.settings import FAMILY_P, Denoising, Method
-from vga_fmri.stages.segments import apply_minimums, censor, cut, used_volumes
+from vga_fmri.stages.segments import used_volumes
 from vga_fmri.stages.vocabulary import UNSCORED
 
 STUDIES_PER_SETTING = 25
@@ -66,12 +65,12 @@ def near_stage_changes(recording):
 
 
 def short_waves(random):
-    start, end = random.uniform(-MARGIN_BEFORE, 0), random.uniform(6, MARGIN_AFTER)
+    start, end = random.uniform(-4, 0), random.uniform(6, 16)
     return waves(random, movements, start, end, list(SHAPES))
 
 
 def long_waves(random):
-    start, end = random.uniform(-12, 0), random.uniform(MARGIN_AFTER, 36)
+    start, end = random.uniform(-12, 0), random.uniform(16, 36)
     return waves(random, movements, start, end, ["wave", "two waves"])
 
 
@@ -209,18 +208,7 @@ def power_setting(participants, name, denoise, rule, setting):
 
 def kept(participants, method):
     """By stage: the share of its volumes in use, and the participants who have enough."""
-    used = []
-    for recordings in participants:
-        segments = []
-        for index, recording in enumerate(recordings):
-            moved = recording.moved
-            if method.denoising.guards_cuts:
-                moved = with_margins(moved, recording.repetition_time)
-            reasons = np.where(moved, "motion", None).tolist()
-            segments += [
-                part for s in cut(str(index), recording.stages) for part in censor(s, reasons)
-            ]
-        used.append(used_volumes(apply_minimums(segments, method)))
+    used = [used_volumes(screened(runs, method)[1].segments) for runs in participants]
     scored = np.concatenate([recording.stages for runs in participants for recording in runs])
     return {
         stage: (round(sum(counts) / list(scored).count(stage), 3), sum(map(bool, counts)))
@@ -244,7 +232,7 @@ def main():
         print_rates(corner, rates(row for rows in found for row in rows))
 
     for rule, changes in RULES.items() if "kept" in options.only else ():
-        print(rule, kept(participants, Method(denoising=Denoising(**changes))))
+        print(rule, kept(participants, Method(denoising=Denoising("censor", **changes))))
     default, plain = RULES
     if "nulls" in options.only:
         settings = range(options.studies // STUDIES_PER_SETTING)

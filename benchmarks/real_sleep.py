@@ -35,6 +35,7 @@ DRAWS = 500
 
 @dataclass(frozen=True)
 class Recording:
+    subject: str
     series: np.ndarray  # (regions, volumes)
     stages: np.ndarray
     moved: np.ndarray
@@ -52,7 +53,7 @@ class Recording:
         nearest = np.linspace(0, len(self.stages) - 1, n).round().astype(int)
         moved = np.isin(np.arange(n), np.round(self.times[self.moved] / seconds))
         noisy = series + 0.2 * random.standard_normal(series.shape)
-        return Recording(noisy, self.stages[nearest], moved, seconds)
+        return Recording(self.subject, noisy, self.stages[nearest], moved, seconds)
 
 
 @dataclass(frozen=True)
@@ -69,19 +70,25 @@ def load(folder, region_step=1):
     for path in sorted(Path(folder).glob("sub-*_timeseries.npz")):
         stored = np.load(path)
         stages = np.array([STAGES.get(label, UNSCORED) for label in stored["stage_labels"]], object)
-        recording = Recording(stored["timeseries"][::region_step], stages, ~stored["censor_mask"])
-        participants.setdefault(path.name[:6], []).append(recording)
+        subject, series = path.name[4:6], stored["timeseries"][::region_step]
+        recording = Recording(subject, series, stages, ~stored["censor_mask"])
+        participants.setdefault(subject, []).append(recording)
     return list(participants.values())
 
 
-def participant_maps(recordings, method):
-    """By the stages of each set: its maps, by their suffix, side and entities."""
+def screened(recordings, method):
+    """One participant's runs, and their screening."""
     with tempfile.TemporaryDirectory() as folder:
         runs = [_as_run(r, Path(folder) / f"{index}.tsv") for index, r in enumerate(recordings)]
         segments = [
             s for run, r in zip(runs, recordings, strict=True) for s in cut(run.name, r.stages)
         ]
-        screening = screen(Plan("01", method, tuple(runs), tuple(segments)))
+        return runs, screen(Plan(recordings[0].subject, method, tuple(runs), tuple(segments)))
+
+
+def participant_maps(recordings, method):
+    """By the stages of each set: its maps, by their suffix, side and entities."""
+    runs, screening = screened(recordings, method)
     shape = runs[0].data.shape
     counts = filter(None, (count_run(run, method, screening) for run in runs))
     placed, sets = [place_run(run, SameGrid(), shape) for run in counts], {}

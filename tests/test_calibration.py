@@ -6,6 +6,7 @@ from scipy import stats
 from shared import DATA, needs_data
 
 from benchmarks import calibration, preprocessing_nulls, real_calibration, real_sleep
+from vga_fmri.settings import Denoising, Method
 
 
 def test_family_wise_error():
@@ -21,7 +22,8 @@ def test_family_wise_error():
 def test_margins_and_shorter_segments_keep_no_less_of_the_real_study():
     participants = real_sleep.load(DATA / "ds003768-regions", region_step=202)
     now, before = (
-        real_calibration.kept(participants, m) for m in (calibration.DEFAULT, calibration.PLAIN)
+        real_calibration.kept(participants, Method(denoising=Denoising("censor", cuts=cuts)))
+        for cuts in ("guarded", "plain")
     )
     assert all(np.greater_equal(now[stage], before[stage]).all() for stage in before)
     assert before["N2"][1] == 15

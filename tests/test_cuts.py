@@ -62,6 +62,17 @@ def test_a_wave_at_the_start_of_the_run_and_of_each_stretch(tmp_path, other):
     assert abs(asymmetry(*how, labels=labels)) < 3
 
 
+@pytest.mark.parametrize("seconds", [1, 2])
+def test_a_quick_wave_at_each_block_of_a_task_that_nothing_censors(tmp_path, seconds):
+    times, onsets = np.arange(0, 6000, seconds), np.arange(0, 6000, 60)
+    labels = events(*(row for t in onsets for row in ((t, 50, "W"), (t + 50, 10, "task"))))
+    series = noise(np.random.default_rng(5), len(times), 0.8**seconds)
+    series += 0.8 * sine(times, onsets, -1, 11)
+    how = tmp_path, series, seconds, "--stage-codes=task=task"
+    assert abs(asymmetry(*how, "--cuts=plain", labels=labels)) > 10
+    assert abs(asymmetry(*how, labels=labels)) < 3
+
+
 @pytest.mark.parametrize("seconds", [0.7, 2, 3])
 def test_dips_that_arrive_early_and_late(tmp_path, seconds):
     random, times = np.random.default_rng(2), np.arange(0, 1200, seconds)
@@ -74,11 +85,14 @@ def test_dips_that_arrive_early_and_late(tmp_path, seconds):
 
 
 @pytest.mark.parametrize("seconds", [0.7, 2.0, 2.1, 3.0])
-def test_margins_are_in_seconds(seconds):
-    near = (np.flatnonzero(cuts.with_margins(np.arange(99) == 40, seconds)) - 40) * seconds
-    assert -4 - seconds < near[0] <= -4 and 16 <= near[-1] < 16 + seconds
-    assert np.allclose(np.diff(near), seconds)
-    assert cuts.with_margins(np.array([True, False]), seconds).all()
+def test_margins_are_in_seconds_and_end_at_every_phase(seconds):
+    random, moved = np.random.default_rng(0), np.arange(6000) % 60 == 10
+    near = cuts.MOVEMENT_MARGINS.around(cuts.stretches(moved), len(moved), seconds, random)
+    before, after = (cuts.stretches(near) - [0, 1] - np.argwhere(moved)).T * seconds
+    assert ((before >= -4) & (before < -4 + seconds)).all()
+    assert 10 - seconds < after.min() < 11 and 20 <= after.max() <= 22
+    assert np.allclose(np.diff(np.unique(after)), seconds)
+    assert cuts.MOVEMENT_MARGINS.around(np.array([[0, 1]]), 2, seconds, random).all()
 
 
 @pytest.mark.parametrize("n", [3, 4, 8, 11, 12, 33, 400, 5000])

@@ -175,7 +175,7 @@ def test_mixed_settings_and_spaces_are_refused(copied, capsys):
     assert run(bids, out, "participant", "--participant-label=03", "--min-segment=30") == 0
     assert run(bids, out, "group") == 1
     assert re.search(
-        "differ in --min-segment: 8 for sub-01.*30 for sub-03", capsys.readouterr().err
+        "differ in --min-segment: 7 for sub-01.*30 for sub-03", capsys.readouterr().err
     )
     for path in bids.glob("sub-03/func/*space-*"):
         path.rename(str(path).replace(SPACE, "MNI152NLin6Asym"))

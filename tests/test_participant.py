@@ -138,16 +138,11 @@ def test_confounds_censor_and_regress(tmp_path):
     assert asymmetry[0] > 0.01 > 0.002 > asymmetry[1]
     assert not mask[NAN]
     segments = table(tmp_path / "out", "*segments.tsv").fillna("")
-    assert segments[["n_volumes", "reason"]].to_numpy().tolist() == [
-        [1, "non-steady state"],
-        [97, ""],
-        [2, "near a movement"],
-        [1, "motion"],
-        [9, "near a movement"],
-        [1, "motion"],
-        [8, "near a movement"],
-        [181, ""],
-    ]
+    reasons = segments["reason"].repeat(segments["n_volumes"]).tolist()
+    near, at_start = "near a movement", "near a change of stage or the run's start"
+    assert reasons[:2] == ["non-steady state", at_start] and set(reasons[7:98]) == {""}
+    assert reasons[98:106] == reasons[108:116] == [near, near, "motion", *[near] * 5]
+    assert set(reasons[122:]) == {""}
 
 
 @pytest.mark.parametrize("n_volumes", [110, 1000])

@@ -2,7 +2,7 @@
 
 import math
 
-from vga_fmri.denoise import DRIFT_HZ
+from vga_fmri.denoise import n_cosines
 from vga_fmri.domains import Domain, Voxels
 from vga_fmri.images import Grid, Image
 from vga_fmri.inputs.plan import Plan
@@ -77,8 +77,8 @@ def group_minutes(n_participants: int, n_maps: int, domain: Domain, n_permutatio
 
 def _regression_mb(plan: Plan, run: Run) -> float:
     """The drift's cosines grow in number with the run's length, and the SVD copies them."""
-    n_cosines = 2 * run.n_volumes * run.repetition_time * DRIFT_HZ
-    return plan.method.denoising.enabled * 5 * 8 * run.n_volumes * n_cosines / _MB
+    n_values = run.n_volumes * n_cosines(run.n_volumes, run.repetition_time)
+    return plan.method.denoising.enabled * 5 * 8 * n_values / _MB
 
 
 def _columns_mb(plan: Plan, run: Run) -> float:

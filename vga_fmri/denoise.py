@@ -14,7 +14,7 @@ FWHM_PER_SD = float(np.sqrt(8 * np.log(2)))
 _SD_PER_MAD = 1.4826
 _SETTLING_WINDOW = 50  # volumes
 _OUTLIER_SD = 3.5
-_LAG_STEP = 1.4  # seconds at least; finer lags add nothing to a haemodynamic signal
+_LAG_STEP = 0.7  # seconds at least; finer lags add nothing to a haemodynamic signal
 BREATHING_VISIBLE_TR = 1.5  # seconds; in slower runs breathing is aliased over the whole spectrum
 _BREATHING_HZ = 0.15, 0.6
 _BREATHING_HALF_WIDTH_HZ = 0.12
@@ -57,6 +57,10 @@ def breathing_displacement(motion: Array, repetition_time: float) -> Array:
     return np.asarray((np.abs(steps) - np.abs(steps - breathing)).sum(axis=1))
 
 
+def without_breathing(displacement: Array, motion: Array, repetition_time: float) -> Array:
+    return np.asarray(displacement - breathing_displacement(motion, repetition_time)).clip(0)
+
+
 def lag_volumes(seconds: float, repetition_time: float) -> list[int]:
     """The shifts, other than 0, that reach so many seconds either way."""
     step = int(np.ceil(_LAG_STEP / repetition_time - 1e-6))
@@ -70,9 +74,14 @@ def shifted(signal: Array, sound: Array, lags: Iterable[int]) -> list[Array]:
     return [np.interp(times - lag, times[sound], signal[sound]) for lag in lags]
 
 
+def n_cosines(n_volumes: int, repetition_time: float) -> int:
+    """How many lie below `DRIFT_HZ`, with the constant."""
+    return int(2 * n_volumes * repetition_time * DRIFT_HZ) + 1
+
+
 def cosine_drift(n_volumes: int, repetition_time: float) -> Array:
-    """The constant and the cosines below `DRIFT_HZ`, as (time, order)."""
-    orders = np.arange(int(2 * n_volumes * repetition_time * DRIFT_HZ) + 1)
+    """(time, order)."""
+    orders = np.arange(n_cosines(n_volumes, repetition_time))
     return np.cos(np.pi * np.outer(np.arange(n_volumes) + 0.5, orders) / n_volumes)
 
 

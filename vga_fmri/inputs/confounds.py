@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from vga_fmri.arrays import Array
-from vga_fmri.denoise import breathing_displacement, framewise_displacement
+from vga_fmri.denoise import framewise_displacement, without_breathing
 from vga_fmri.errors import InputError
 from vga_fmri.inputs.region_tables import without_hash
 from vga_fmri.inputs.runs import Run
@@ -88,7 +88,7 @@ class Confounds:
             return stated[0] if stated else None
         motion = self.motion()
         whole = stated[0] if stated else framewise_displacement(motion)
-        return np.asarray(whole - breathing_displacement(motion, repetition_time)).clip(0)
+        return without_breathing(whole, motion, repetition_time)
 
     def motion(self) -> Array:
         return np.column_stack(self.select(MOTION))

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from vga_fmri.arrays import Array
+from vga_fmri.cuts import EXTREMA_DECAYS, level
 from vga_fmri.measures.base import Map, Measure, Totals
 from vga_fmri.measures.evidence import Curves, Score, StoredMaps
 from vga_fmri.measures.pieces import Pieces
@@ -22,7 +23,8 @@ class Ava(Measure):
         if pieces[0].is_levelled:
             # These can be too short for two peaks each, so they pool their peaks. NaN parts them.
             parting = np.full((len(segments[0]), 1), np.nan)
-            segments = [np.hstack([part for piece in pieces for part in (piece.graphed, parting)])]
+            levelled = (level(segment, EXTREMA_DECAYS) for segment in segments)
+            segments = [np.hstack([part for segment in levelled for part in (segment, parting)])]
         scatter = extrema_scatter(segments)
         scatter[..., 0] *= pieces.n_volumes / np.maximum(pieces.squares[:, None], 1e-300)
         return scatter.reshape(len(scatter), -1).astype(np.float32)

@@ -25,7 +25,7 @@ class Piece:
 
     @cached_property
     def graphed(self) -> Array:
-        """The values that graphs and extrema are found in."""
+        """The values that graphs are built on."""
         return level(self.centred) if self.is_levelled else self.values
 
     @cached_property

@@ -1,28 +1,30 @@
 """Which volumes of a participant's runs are used, once their motion is known."""
 
+import zlib
 from dataclasses import dataclass
 
 import numpy as np
 
 from vga_fmri.arrays import Array
-from vga_fmri.cuts import with_margins
+from vga_fmri.cuts import CHANGE_MARGINS, MOVEMENT_MARGINS, stretches
 from vga_fmri.denoise import (
-    breathing_displacement,
-    cosine_drift,
     framewise_displacement,
     lag_volumes,
+    n_cosines,
+    without_breathing,
 )
 from vga_fmri.inputs.confounds import MOTION, NON_STEADY, Confounds, regressor_names
 from vga_fmri.inputs.plan import Plan
 from vga_fmri.inputs.runs import Run
 from vga_fmri.registration.motion import Motion
-from vga_fmri.settings import LISTED, Denoising, Method
+from vga_fmri.settings import LISTED, SEED, Denoising, Method
 from vga_fmri.stages.matching import Sample
 from vga_fmri.stages.segments import Segment, apply_minimums, censor
+from vga_fmri.stages.vocabulary import SLEEP_STAGES
 
 MOVED, SETTLING, SCRUBBED = "motion", "non-steady state", "censored by its maker"
-MARGIN = "near a movement"
-CENSORED = MOVED, SETTLING, SCRUBBED, MARGIN
+MARGIN, CHANGE_MARGIN = "near a movement", "near a change of stage or the run's start"
+CENSORED = MOVED, SETTLING, SCRUBBED, MARGIN, CHANGE_MARGIN
 _SPARE_VOLUMES = 10  # beyond the number of regressors
 
 
@@ -66,24 +68,49 @@ class Screening:
 
 def screen(plan: Plan, motions: list[Motion] | None = None) -> Screening:
     """Censor, cut and match. `motions` is None unless the runs were realigned here."""
+    # By participant: with one design for all, they must not all be cut at the same phases.
+    random = np.random.default_rng([SEED, zlib.crc32(plan.subject.encode())])
     runs = {
-        run.name: _screen_run(run, motions[index] if motions else None, plan.method)
+        run.name: _screen_run(run, motions[index] if motions else None, plan.method, random)
         for index, run in enumerate(plan.runs)
     }
+    options = plan.method.denoising
+    # Scoring dates a change of sleep stage too loosely to lock a wave to it.
+    is_left_whole = (
+        not options.regresses
+        and all(run.kept.all() for run in runs.values())
+        and all(segment.stage in (None, *SLEEP_STAGES) for segment in plan.segments)
+    )
+    is_guarded = options.guards_cuts and not is_left_whole
+    reasons = {name: run.reasons for name, run in runs.items()}
+    if is_guarded:
+        for run in plan.runs:
+            reasons[run.name] = _with_change_margins(plan, run, reasons[run.name], random)
     parts = [
         part
         for segment in plan.segments
-        for part in (
-            censor(segment, runs[segment.bold].reasons) if segment.bold in runs else [segment]
-        )
+        for part in (censor(segment, reasons[segment.bold]) if segment.bold in runs else [segment])
     ]
-    judged, options = apply_minimums(parts, plan.method), plan.method.denoising
-    # Denoised runs that nothing was cut from are taken as they are.
-    is_altered = options.regresses or not all(run.kept.all() for run in runs.values())
-    return Screening(judged, plan.samples(judged), runs, options.guards_cuts and is_altered)
+    judged = apply_minimums(parts, plan.method)
+    return Screening(judged, plan.samples(judged), runs, is_guarded)
 
 
-def _screen_run(run: Run, measured: Motion | None, method: Method) -> RunScreening:
+def _with_change_margins(
+    plan: Plan, run: Run, reasons: list[str | None], random: np.random.Generator
+) -> list[str | None]:
+    start = int(np.argmax([reason != SETTLING for reason in reasons]))
+    later = (s.first_volume for s in plan.segments if s.bold == run.name and s.first_volume > start)
+    changes = np.array([(volume, volume) for volume in (start, *later)])
+    near = CHANGE_MARGINS.around(changes, run.n_volumes, run.repetition_time, random)
+    return [
+        reason or (CHANGE_MARGIN if is_near else None)
+        for reason, is_near in zip(reasons, near, strict=True)
+    ]
+
+
+def _screen_run(
+    run: Run, measured: Motion | None, method: Method, random: np.random.Generator
+) -> RunScreening:
     options, reasons = method.denoising, np.full(run.n_volumes, None)
     reasons[list(run.scrubbing.gaps)] = SCRUBBED
     if method.route == LISTED:  # AFNI leaves zeros where it censors, and others NaN
@@ -99,14 +126,15 @@ def _screen_run(run: Run, measured: Motion | None, method: Method) -> RunScreeni
         reasons[present & (displacement > (options.fd_threshold or np.inf))] = MOVED
     reasons[slice(measured.n_non_steady) if measured else table.flagged(NON_STEADY)] = SETTLING
     if options.guards_cuts:
-        near = with_margins((reasons == MOVED) | (reasons == SCRUBBED), run.repetition_time)
+        movements = stretches((reasons == MOVED) | (reasons == SCRUBBED))
+        near = MOVEMENT_MARGINS.around(movements, run.n_volumes, run.repetition_time, random)
         reasons[near & ~reasons.astype(bool)] = MARGIN
     if not options.regresses:
         return RunScreening(present, reasons.tolist(), displacement)
 
     screened = RunScreening(present, reasons.tolist())
     regressors, kept = _regressors(run, table, measured, options), screened.kept
-    n_drift = cosine_drift(run.n_volumes, run.repetition_time).shape[1]
+    n_drift = n_cosines(run.n_volumes, run.repetition_time)
     n_others = 2 * len(MOTION) + sum(
         map(len, (regressors.signals, regressors.computed, regressors.lags))
     )
@@ -119,7 +147,7 @@ def _displacement(table: Confounds, measured: Motion | None, seconds: float) -> 
     if not measured:
         return table.displacement(seconds)
     whole = framewise_displacement(measured.parameters)
-    return np.asarray(whole - breathing_displacement(measured.parameters, seconds)).clip(0)
+    return without_breathing(whole, measured.parameters, seconds)
 
 
 def _regressors(
