@@ -17,7 +17,7 @@ from scipy import ndimage, stats
 from vga_fmri.demo.study import red_noise
 from vga_fmri.measures.ava import Ava
 from vga_fmri.measures.degrees import HVG_SHAPE, DegreeCdf
-from vga_fmri.participant.counting import count_samples
+from vga_fmri.participant.counting import Levelling, count_samples
 from vga_fmri.settings import FAMILY_P, GRAPHS, Denoising, Method
 from vga_fmri.stages.matching import draw_samples
 from vga_fmri.stages.segments import apply_minimums, cut
@@ -61,7 +61,10 @@ def participant(random, grid, nights, strength, method=DEFAULT):
     samples = draw_samples(segments, method, {"run": 2.0})
     series = asymmetric(random, (*grid, len(stages)), strength).reshape(-1, len(stages))
     counted = count_samples(
-        series, samples, [*map(DegreeCdf, GRAPHS), Ava()], method.denoising.guards_cuts
+        series,
+        samples,
+        [*map(DegreeCdf, GRAPHS), Ava()],
+        Levelling(method.denoising.guards_cuts, True),
     )
     return {
         (sample.pair, sample.stage) if sample.pair else sample.stage: as_maps(

@@ -17,7 +17,7 @@ from scipy import ndimage, signal, stats
 
 from benchmarks.calibration import print_interval, print_rates, rates
 from benchmarks.real_sleep import analyse, load, participant_maps, screened, with_sign
-from vga_fmri.settings import FAMILY_P, Denoising, Method
+from vga_fmri.settings import COMBINED_TEST, FAMILY_P, Denoising, Method
 from vga_fmri.stages.segments import used_volumes
 from vga_fmri.stages.vocabulary import UNSCORED
 
@@ -160,7 +160,11 @@ def null_setting(participants, name, rule, setting, n_studies=STUDIES_PER_SETTIN
         row = name if rule == "default" else f"{name}, `{rule}`"
         rows += [{row: {test: p.min() <= FAMILY_P}} for (_, test), (p, _) in found.items() if test]
         rows.append({row: {"any map": min(p.min() for p, _ in found.values()) <= FAMILY_P}})
-        rows.append({row: {"study-wide": min(p.min() for _, p in found.values()) <= FAMILY_P}})
+        for family, is_combined in (("study-wide, combined", True), ("study-wide", False)):
+            own = [
+                p for (_, test), (_, p) in found.items() if (test == COMBINED_TEST) == is_combined
+            ]
+            rows.append({row: {family: np.min(own) <= FAMILY_P}})
     return rows
 
 
@@ -172,14 +176,16 @@ def events(series, random):
     return (train - train.mean()) / train.std()
 
 
-def gaussian_events(series, random):
-    ranks = stats.rankdata(series + 1.5 * events(series, random), axis=1)
+def gaussian_events(series, random, size=1):
+    ranks = stats.rankdata(series + 1.5 * size * events(series, random), axis=1)
     return stats.norm.ppf((ranks - 0.5) / series.shape[1])
 
 
 EFFECTS = {
-    "haemodynamic events": lambda series, random: series + 0.55 * events(series, random),
-    "a static skew": lambda series, random: np.exp(0.055 * series),
+    "haemodynamic events": lambda series, random, size=1: (
+        series + 0.55 * size * events(series, random)
+    ),
+    "a static skew": lambda series, random, size=1: np.exp(0.055 * size * series),
     "events, made Gaussian": gaussian_events,
 }
 
@@ -201,8 +207,9 @@ def power_setting(participants, name, denoise, rule, setting):
         within = {key: p for key, p in found.items() if len(key[0]) == 1 and key[1]}
         rows += [{row: {test: np.mean(p[::2] <= FAMILY_P)}} for (_, test), (p, _) in within.items()]
         for stages in {stages for stages, _ in within}:
-            least = np.min([p for key, (_, p) in within.items() if key[0] == stages], axis=0)
-            rows.append({row: {"any, study-wide": np.mean(least[::2] <= FAMILY_P)}})
+            own = {test: p[::2] <= FAMILY_P for (s, test), (_, p) in within.items() if s == stages}
+            rows.append({row: {"combined, study-wide": np.mean(own.pop(COMBINED_TEST))}})
+            rows.append({row: {"any other": np.mean(np.any(list(own.values()), axis=0))}})
     return rows
 
 

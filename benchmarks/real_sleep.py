@@ -1,7 +1,7 @@
 """The real region series of ds003768, altered in memory and taken through the package's steps."""
 
 import tempfile
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -11,20 +11,23 @@ from scipy import signal
 from vga_fmri.group.design import too_few
 from vga_fmri.inputs.confounds import MOTION
 from vga_fmri.inputs.plan import Plan
-from vga_fmri.inputs.region_tables import RegionTable
 from vga_fmri.inputs.runs import Preprocessed, Run
 from vga_fmri.measures.ava import Ava
-from vga_fmri.measures.degrees import DegreeCdf
-from vga_fmri.measures.evidence import Curves
+from vga_fmri.measures.degrees import COMBINED, DegreeCdf
+from vga_fmri.measures.evidence import Curves, Ingredient
+from vga_fmri.notebook.given import InMemory
 from vga_fmri.participant.counting import count_run
 from vga_fmri.participant.pooling import place_run, pool_sample
 from vga_fmri.participant.screening import screen
 from vga_fmri.registration.warp import SameGrid
+from vga_fmri.settings import COMBINED_TEST
 from vga_fmri.stages.segments import cut
 from vga_fmri.stages.vocabulary import UNSCORED
 from vga_fmri.stats.anova import interaction_scores, single_scores
+from vga_fmri.stats.combined import combined_test
 from vga_fmri.stats.flips import shared_flips
 from vga_fmri.stats.largest import largest_statistic_test
+from vga_fmri.stats.linear import Model
 from vga_fmri.stats.study import study_wide_p
 
 REPETITION_TIME = 2.1
@@ -56,14 +59,6 @@ class Recording:
         return Recording(self.subject, noisy, self.stages[nearest], moved, seconds)
 
 
-@dataclass(frozen=True)
-class _InMemory(RegionTable):
-    values: np.ndarray = field(default=None, compare=False)
-
-    def stored_blocks(self):
-        yield slice(0, self.n_volumes), self.values.T
-
-
 def load(folder, region_step=1):
     """Each participant's recordings."""
     participants = {}
@@ -89,6 +84,7 @@ def screened(recordings, method):
 def participant_maps(recordings, method):
     """By the stages of each set: its maps, by their suffix, side and entities."""
     runs, screening = screened(recordings, method)
+    screening = replace(screening, samples=[s for s in screening.samples if not s.is_windowed])
     shape = runs[0].data.shape
     counts = filter(None, (count_run(run, method, screening) for run in runs))
     placed, sets = [place_run(run, SameGrid(), shape) for run in counts], {}
@@ -101,31 +97,45 @@ def participant_maps(recordings, method):
             for measure in TESTED
             for found in measure.maps([side[measure] for side in sides])
         }
+        | {"volumes": sides[0][Ava()].volumes[0]}
         for stages, sides in sets.items()
     }
 
 
 def analyse(participants, seed):
     """By stages and test: each region's family-wise p, and its study-wide p."""
-    clusters, nulls = {}, []
+    families = [], []  # the combined tests, and the others
     for stages in sorted({stages for maps in participants for stages in maps}):
         seats = [seat for seat, maps in enumerate(participants) if stages in maps]
         if too_few(len(seats)):
             continue
         flips, draws = shared_flips(len(participants), seats, DRAWS, seed)
-        stored = _Stored(stages, [participants[seat][stages] for seat in seats])
+        stored, parts = _Stored(stages, [participants[seat][stages] for seat in seats]), {}
+        scales = np.sqrt([maps["volumes"] for maps in stored.members])
         for evidence in (evidence for m in TESTED for evidence in m.evidence(stored)):
+            if isinstance(evidence, Ingredient):
+                parts[evidence.name] = scales[:, None] * evidence.values
+                continue
             if isinstance(evidence, Curves):
                 scores = interaction_scores(evidence.levels)
             else:
                 scores = single_scores(np.nan_to_num(evidence.asymmetry))
-            found = clusters[stages, evidence.test] = largest_statistic_test(scores, flips)
-            nulls.append(found.null[draws])
-    study_wide = study_wide_p([found.strengths for found in clusters.values()], nulls)
-    return {
-        key: (found.p_fwe[found.labels - 1], np.maximum(p, found.p_fwe)[found.labels - 1])
-        for (key, found), p in zip(clusters.items(), study_wide, strict=True)
-    }
+            families[1].append(
+                ((stages, evidence.test), largest_statistic_test(scores, flips), draws)
+            )
+        scores = np.stack([parts[name] for name in COMBINED], axis=1)
+        found, _ = combined_test(scores, Model.of_mean(scales), flips, None)
+        families[0].append(((stages, COMBINED_TEST), found, draws))
+    results = {}
+    for family in families:
+        nulls = [found.null[draws] for _, found, draws in family]
+        study_wide = study_wide_p([found.strengths for _, found, _ in family], nulls)
+        for (key, found, _), p in zip(family, study_wide, strict=True):
+            results[key] = (
+                found.p_fwe[found.labels - 1],
+                np.maximum(p, found.p_fwe)[found.labels - 1],
+            )
+    return results
 
 
 def with_sign(recording, sign):
@@ -158,5 +168,5 @@ def _as_run(recording, table):
         columns |= dict(zip((*MOTION, "csf"), still, strict=True))
         columns["white_matter"] = recording.white_matter
     pd.DataFrame(columns).to_csv(table, sep="\t", index=False)
-    data = _InMemory(table, tuple(map(str, range(n_regions))), n, (), recording.series)
+    data = InMemory(table, tuple(map(str, range(n_regions))), n, (), recording.series)
     return Run(table.stem, data, recording.repetition_time, (table,), Preprocessed("atlas"))

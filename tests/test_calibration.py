@@ -5,7 +5,14 @@ import pytest
 from scipy import stats
 from shared import DATA, needs_data
 
-from benchmarks import calibration, preprocessing_nulls, real_calibration, real_sleep
+from benchmarks import (
+    calibration,
+    model_calibration,
+    preprocessing_nulls,
+    real_calibration,
+    real_sleep,
+    sensitivity,
+)
 from vga_fmri.settings import Denoising, Method
 
 
@@ -37,6 +44,22 @@ def test_waves_at_real_movements_make_no_finding_in_real_noise():
         rates |= calibration.rates(real_calibration.null_setting(participants, name, rule, 3, 8))
     default, plain = (found["study-wide"] for found in rates.values())
     assert default <= 2 / 8 and plain >= 6 / 8
+
+
+def test_a_model_keeps_its_error_where_one_group_has_broken_sleep():
+    studies = model_calibration.setting("a correlated covariate", 0, 60)
+    rates = [rate for tests in calibration.rates(studies).values() for rate in tests.values()]
+    assert 0 < np.mean(rates) <= 0.05
+
+
+@needs_data
+def test_the_combined_test_finds_with_half_the_participants_what_the_anovas_do():
+    participants = real_sleep.load(DATA / "ds003768-regions")
+    (null, *planted), volumes = sensitivity.pool(participants, "regions", 52)
+    for aovh in planted:
+        how = null, aovh, volumes, "regions"
+        theirs = sensitivity.power(sensitivity.anovas, *how, 40)
+        assert sensitivity.power(sensitivity.combined, *how, 20) > 0.7 * theirs > 0
 
 
 def test_a_strong_effect_is_found_by_every_measure():

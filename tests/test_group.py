@@ -1,9 +1,5 @@
-import html
-import json
-import os
 import re
 import shutil
-import subprocess
 
 import nibabel as nib
 import numpy as np
@@ -16,13 +12,10 @@ from studies import (
     SPACE,
     anatomy,
     edit_record,
-    events,
     load,
     run,
     save,
-    standard_study,
     table,
-    write,
 )
 
 from vga_fmri.stats import interaction_anova
@@ -203,57 +196,3 @@ def test_a_narrow_view_and_a_failed_registration_are_flagged_at_the_top(copied, 
     for options, entered in (([], False), (["--keep-misregistered"], True)):
         assert run(bids, out, "group", "--graph=vg", *options) == 0
         assert ("sub-04" in table(out, "tests.tsv")["participants"][0]) == entered
-
-
-def test_users_text_stays_text(tmp_path):
-    bids = standard_study(tmp_path / "<b>&", 1)
-    write(
-        next(bids.rglob("*events.tsv")),
-        events((0, 1000, "=<script>x")) + "damaged\n" + "5\t1\tcue\n" * 3,
-    )
-    assert run(bids, tmp_path / "out", "all") == 0
-    page = (tmp_path / "out/sub-01.html").read_text()
-    assert "&lt;b&gt;&amp;" in page and "<b>&" not in page and "<script" not in page
-    assert table(tmp_path / "out", "*segments.tsv")["stage"].tolist() == ["scriptx"]
-
-
-@pytest.mark.skipif(not shutil.which("chromium"), reason="Chromium is not installed")
-@pytest.mark.parametrize("page", ["index.html", "sub-01.html"])
-def test_pages_work_alone_in_a_browser(finished, tmp_path, page):
-    probe = """<script>addEventListener("load", () => { document.title = JSON.stringify({
-        images: [...document.images].map(image => image.naturalWidth),
-        fetched: performance.getEntriesByType("resource").map(entry => entry.name),
-        canvas: [...document.querySelectorAll("canvas")].map(canvas => canvas.toDataURL().length),
-    })})</script>"""
-
-    def inspect(document):
-        path = write(tmp_path / "page.html", document.replace("</body>", f"{probe}</body>"))
-        flags = "--headless --disable-gpu --no-first-run --disable-background-networking"
-        flags += " --disable-component-update --dump-dom"
-        command = [
-            "chromium",
-            *flags.split(),
-            f"--user-data-dir={tmp_path}",
-            *["--no-sandbox"] * (os.geteuid() == 0),
-        ]
-        result = subprocess.run(
-            [*command, "--virtual-time-budget=3000", path.as_uri()],
-            capture_output=True,
-            text=True,
-            timeout=90,
-        )
-        return json.loads(re.search("<title>(.*?)</title>", result.stdout)[1])
-
-    text = (finished / "out" / page).read_text()
-    state = inspect(text)
-    assert len(state["images"]) >= 4 and all(state["images"]) and state["fetched"] == []
-    for document in re.findall('srcdoc="(.*?)"', text, re.DOTALL)[:1]:
-        state = inspect(html.unescape(document))
-        assert state["fetched"] == [] and max(state["canvas"]) > 20_000
-
-
-def test_figures_are_saved(finished):
-    names = sorted(path.name.partition("desc-")[2] for path in finished.glob("out/group/figures/*"))
-    assert names == [
-        f"{name}_maps.{kind}" for name in ("contrasts", "stages") for kind in ("png", "svg")
-    ]

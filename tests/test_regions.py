@@ -46,7 +46,7 @@ def curves(tables, region, contrast, graph):
 
 def test_every_region_that_enough_have_gets_every_test(study):
     results = study[3]
-    expected = set(itertools.product(["W", "N2", "WvsN2"], TESTS, NAMES[:-1]))
+    expected = set(itertools.product(["W", "N2", "WvsN2"], [*TESTS, "combined"], NAMES[:-1]))
     assert sorted(results[["contrast", "test", "region"]].itertuples(False)) == sorted(expected)
     assert (results["n"] == np.where(results["region"] == "Area_C", N - 2, N)).all()
     assert results[["term", "size_voxels", "peak_x"]].isna().all(axis=None)
@@ -125,7 +125,7 @@ def test_study_wide_p_lies_between_the_ties_of_the_smallest_p_of_all_maps(study)
                 p = interaction_anova(np.stack([flipped, 0 * flipped], axis=1)).p
             least = np.minimum(least, p)
         rarest = np.minimum(rarest, (least <= 1.000001 * least[:, None]).mean(axis=1))
-    results = study[3]
+    results = study[3].query("test != 'combined'")
     at_most = (rarest <= results[["p_fwe"]].to_numpy() + 1e-5).mean(axis=1)
     at_least = (rarest < results[["p_fwe"]].to_numpy() - 1e-5).mean(axis=1)
     assert results["p_study"].between(at_least - 1e-5, at_most + 1e-5).all()
@@ -140,7 +140,7 @@ def test_what_was_planted_is_found_on_its_side(study):
         ("N2", "Area_B"): "pits",
         ("WvsN2", "Area_B"): "peaks",
     }
-    for test in TESTS:
+    for test in [*TESTS, "combined"]:
         rows = found[found["test"] == test].set_index(["contrast", "region"])
         assert sides.items() <= rows["side"].to_dict().items()
     page = (study[0] / "out/index.html").read_text()

@@ -82,12 +82,12 @@ def _regression_mb(plan: Plan, run: Run) -> float:
 
 
 def _columns_mb(plan: Plan, run: Run) -> float:
-    """A run's counts: a set for each of its conditions, and for each side of a contrast."""
+    """A run's counts: a set for each condition with its windows, and each side of a contrast."""
     stages = {s.stage for s in plan.segments if s.bold == run.name and s.stage}
     pairs = contrast_pairs(
         plan.method.mapping.contrast, {s.stage for s in plan.segments if s.stage}
     )
-    n_sets = len(stages) + sum(stage in stages for pair in pairs for stage in pair)
+    n_sets = 1.2 * len(stages) + sum(stage in stages for pair in pairs for stage in pair)
     return _BYTES_PER_SET * n_sets * _run_places(plan, run) / _MB
 
 

@@ -142,14 +142,24 @@ def is_magnitude(mean: Array, minimum: Array, sd: Array) -> bool:
 
 
 def smooth(series: Array, mask: Array, sd_in_voxels: Array) -> None:
-    """Smooth each volume in place, within `mask`."""
-    from scipy.ndimage import gaussian_filter  # slow to import, and seldom asked for
+    """Smooth each column of `series` (voxels, ...) in place, within `mask`."""
+    box = mask[tuple(slice(at.min(), at.max() + 1) for at in mask.nonzero())]
+    volume, inside = np.zeros(box.shape, np.float32), np.flatnonzero(box)
+    kernels = []
+    for size, sd in zip(box.shape, sd_in_voxels, strict=True):
+        distances = np.subtract.outer(np.arange(size), np.arange(size)) / max(sd, 1e-9)
+        kernels.append(np.where(abs(distances) < 5, np.exp(-(distances**2) / 2), 0).astype("f4"))
 
-    volume = mask.astype(np.float32)
-    weight = gaussian_filter(volume, sd_in_voxels, mode="constant")[mask]
-    for time in range(series.shape[1]):
-        volume[mask] = series[:, time]
-        series[:, time] = gaussian_filter(volume, sd_in_voxels, mode="constant")[mask] / weight
+    def blurred(values: Array | float) -> Array:
+        volume.ravel()[inside] = values
+        result = volume
+        for kernel in kernels:  # each product moves its axis to the end
+            result = result.reshape(len(kernel), -1).T @ kernel
+        return result.take(inside)
+
+    weight = blurred(1)
+    for column in range(series.shape[1]):
+        series[:, column] = blurred(series[:, column]) / weight
 
 
 def _median(rows: Array) -> Array:

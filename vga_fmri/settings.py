@@ -10,7 +10,10 @@ DEGREES = range(2, 10)
 MAX_VOLUMES = 50_000
 SEED = 1  # of everything random at the participant level
 MIN_SEGMENT_GUARDED, MIN_SEGMENT_PLAIN = 7, 25
+WINDOW_SECONDS = 42
 VOXEL_P = 0.001
+COMBINED_TEST = "combined"
+COMBINED_VOXEL_P, COMBINED_FWHM = 0.01, 6.0  # the latter in mm
 FAMILY_P = 0.05
 MIN_PARTICIPANTS = 6  # five have 16 distinct sign flips, so no p below 0.0625
 
@@ -76,6 +79,7 @@ class Mapping:
 
     min_segment: int | None = None
     min_volumes: int = 100
+    window: int | None = None
     contrast: tuple[str, ...] = ()
     graph: tuple[str, ...] = GRAPHS
     registration: str = "auto"
@@ -121,6 +125,24 @@ class Inference:
 
 
 @dataclass(frozen=True)
+class Analysis:
+    """What the group level asks, and where its answers go."""
+
+    model: str | None = None
+    test: tuple[str, ...] = ()
+    atlas: Path | None = None
+    name: str | None = None
+
+    @property
+    def folder(self) -> str:
+        return f"group-{self.name}" if self.name else "group"
+
+    @property
+    def page(self) -> str:
+        return f"{self.folder}/index.html" if self.name else "index.html"
+
+
+@dataclass(frozen=True)
 class Execution:
     """Where and with what the work runs. None of this changes a result."""
 
@@ -155,6 +177,7 @@ class Settings:
     denoising: Denoising = field(default_factory=Denoising)
     mapping: Mapping = field(default_factory=Mapping)
     inference: Inference = field(default_factory=Inference)
+    analysis: Analysis = field(default_factory=Analysis)
     execution: Execution = field(default_factory=Execution)
     submission: Submission = field(default_factory=Submission)
     typed: frozenset[str] = field(default=frozenset(), compare=False)  # the options that were given
@@ -164,6 +187,22 @@ class Settings:
         """As typed: planning the study settles each `auto`, and reads the filter file."""
         sections, chosen = (self.labelling, self.denoising, self.mapping), self.selection
         return Method(*sections, session_label=chosen.session_label, task_id=chosen.task_id)
+
+    @property
+    def datasets(self) -> dict[str, Path]:
+        """The folders of the inputs, by the names that they have in BIDS URIs."""
+        runs, derivatives = self.selection.runs, self.selection.derivatives
+        if runs:
+            return {"source": runs.parent}
+        return {"source": self.bids_dir} | ({"derivatives": derivatives} if derivatives else {})
+
+    @property
+    def tables_root(self) -> Path:
+        """Where participants.tsv is: in BIDS_DIR, unless it is beside the table of --runs."""
+        runs = self.selection.runs
+        return (
+            runs.parent if runs and (runs.parent / "participants.tsv").exists() else self.bids_dir
+        )
 
     def arguments(self) -> list[str]:
         """The command line that gives these settings."""

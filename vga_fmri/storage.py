@@ -74,6 +74,8 @@ def fingerprint(*things: object) -> str:
             return thing.name, thing.stat().st_size, thing.stat().st_mtime_ns
         if is_dataclass(thing):
             return [getattr(thing, field.name) for field in fields(thing) if field.compare]
+        if hasattr(thing, "tolist"):
+            return thing.tolist()
         if isinstance(thing, Mapping):
             return dict(thing)
         raise TypeError(f"cannot fingerprint {type(thing)}")

@@ -14,12 +14,15 @@ from pathlib import Path
 
 os.environ |= dict.fromkeys(("RAYON_NUM_THREADS", "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"), "1")
 
-from benchmarks.speed import commands, group, kernel, participant, regions
+from benchmarks.speed import commands, fmriprep, group, kernel, participant, regions
 
 SECTIONS = {
     "kernel": kernel.many_series,
     "single": kernel.one_series,
-    "run": participant.one_run,
+    "run": fmriprep.one_run,
+    "tiny": fmriprep.tiny_study,
+    "growth": fmriprep.growth,
+    "study": fmriprep.whole_study,
     "routes": participant.routes,
     "long": participant.long_runs,
     "group": group.group_level,

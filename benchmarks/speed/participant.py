@@ -5,14 +5,10 @@ import contextlib
 import joblib
 import numpy as np
 import pandas as pd
-from isal import igzip
 from nilearn import masking, signal
 
 from benchmarks.speed.tools import (
     APP,
-    agreement,
-    best_times,
-    lengthened,
     megabytes,
     peer_counts,
     real_run,
@@ -22,20 +18,14 @@ from benchmarks.speed.tools import (
 from vga_fmri.demo.head import Head
 from vga_fmri.demo.study import write_t1w
 from vga_fmri.images import Grid, open_image, write_image
-from vga_fmri.inputs.confounds import MOTION, TISSUES
-from vga_fmri.inputs.plan import Plan
-from vga_fmri.inputs.runs import Preprocessed, Run
-from vga_fmri.measures.degrees import DegreeCdf
-from vga_fmri.participant.counting import count_run
-from vga_fmri.participant.screening import screen
+from vga_fmri.inputs.confounds import MOTION
 from vga_fmri.registration import builtin, fsl
 from vga_fmri.registration.template import brain_mask, mni_grid, sample_at
-from vga_fmri.settings import GRAPHS, Denoising, Method
-from vga_fmri.stages.segments import cut
+from vga_fmri.settings import GRAPHS
 from vga_fmri.visibility.graphs import cumulative_counts
 
 
-def plain_script(bold, mask, table):
+def plain_denoising(bold, mask, table):
     confounds = pd.read_csv(table, sep="\t")
     confounds = np.column_stack([confounds, confounds[list(MOTION)] ** 2])
     how = {
@@ -48,44 +38,12 @@ def plain_script(bold, mask, table):
     x = signal.clean(masking.apply_mask(bold, mask, dtype=float), confounds=confounds, **how).T
     x = x - np.median(x, axis=1, keepdims=True)
     z = x / (1.4826 * np.median(np.abs(x), axis=1, keepdims=True))
-    z = np.where(np.abs(z) > 2.5, np.sign(z) * (2.5 + 1.5 * np.tanh((np.abs(z) - 2.5) / 1.5)), z)
-    parts = [peer_counts(chunk) for chunk in np.array_split(z, 50)]
+    return np.where(np.abs(z) > 2.5, np.sign(z) * (2.5 + 1.5 * np.tanh((np.abs(z) - 2.5) / 1.5)), z)
+
+
+def plain_counts(series):
+    parts = [peer_counts(chunk) for chunk in np.array_split(series, 50)]
     return {graph: cumulative_counts(np.concatenate([p[graph] for p in parts])) for graph in GRAPHS}
-
-
-def one_run(bids_dir, folder):
-    bold, head = lengthened(bids_dir, folder / "bids", 429)
-    image, table = open_image(bold), folder / "confounds.tsv"
-    columns = np.random.default_rng(0).normal(0, 5e-4, (429, 8))
-    pd.DataFrame(columns, columns=[*MOTION, *TISSUES]).to_csv(table, sep="\t", index=False)
-    mask = write_image(folder / "mask.nii.gz", np.uint8(head), image.grid)
-    run = Run("run", image, 2.0, (table,), Preprocessed("native", mask))
-
-    def ours(denoise):
-        method = Method(denoising=Denoising(denoise))
-        return count_run(
-            run, method, screen(Plan("01", method, (run,), tuple(cut("run", ["W"] * 429))))
-        )
-
-    counts = ours("standard")
-    write_image(mask, np.uint8(counts.mask), image.grid)
-    cumulative = {g: counts.columns[0][DegreeCdf(g)].reshape(-1, 2, 8) for g in GRAPHS}
-    same = agreement(cumulative, plain_script(bold, mask, table))
-    denoised, plain, stored, inflating = best_times(
-        lambda: ours("standard"),
-        lambda: plain_script(bold, mask, table),
-        lambda: ours("none"),
-        lambda: igzip.decompress(bold.read_bytes()),
-    )
-    row("work", "ours, s", "peer, s", "ratio", "same histograms")
-    row(
-        f"file to denoised counts, {counts.mask.sum()} voxels",
-        denoised,
-        plain,
-        plain / denoised,
-        same,
-    )
-    row("--denoise none, over inflating the file", stored, inflating, stored / inflating)
 
 
 def scanner_positions(work_dir, grid, target):

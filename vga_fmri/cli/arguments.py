@@ -10,7 +10,7 @@ from vga_fmri.cli.parser import build_parser
 from vga_fmri.errors import InputError
 from vga_fmri.settings import GRAPHS, Settings, options_of, spell_options, with_options
 
-_PATHS = ("bids_filter_file", "derivatives", "runs", "work_dir")
+_PATHS = ("atlas", "bids_filter_file", "derivatives", "runs", "work_dir")
 _DEFAULTS = Settings(Path(), Path())
 _OPTIONS = {
     name: value for name, value in options_of(_DEFAULTS).items() if name not in vars(_DEFAULTS)
@@ -72,6 +72,8 @@ def _check_together(settings: Settings) -> None:
             "--partition, --account, --sbatch, --launcher and --dry-run need --submit slurm. Add "
             "it."
         )
+    if settings.analysis.test and not settings.analysis.model:
+        raise InputError("--test names a term of --model. Add that.")
     inputs = settings.bids_dir, settings.selection.derivatives
     if settings.out_dir in inputs and settings.level != "group":
         raise InputError(f"{settings.out_dir}: OUT_DIR is an input. Choose a folder of its own.")

@@ -1,14 +1,20 @@
 """The `check` level's account of a study."""
 
 from collections import Counter, defaultdict
+from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
 from filelock import Timeout
 
-from vga_fmri.cli.console import print_table
-from vga_fmri.group.design import too_few
+from vga_fmri.cli.console import print_table, warn
+from vga_fmri.domains import shared_domain
+from vga_fmri.group.design import Design, Participant, too_few
+from vga_fmri.inputs.atlases import open_atlas
 from vga_fmri.inputs.plan import Plan, conditions_of, possible_tests
+from vga_fmri.outputs.names import MapNames
 from vga_fmri.outputs.records import Outputs
 from vga_fmri.settings import Settings
 from vga_fmri.stages.segments import segments_table, used_volumes
@@ -19,7 +25,29 @@ from vga_fmri.storage import write_text
 _MOST_EVENTS = 20
 
 
-def print_check(plans: list[Plan]) -> None:
+def check_question(settings: Settings, plans: list[Plan]) -> tuple[Design, ...]:
+    """Raise for an atlas or a model that the group level would refuse. Returns any model's."""
+    analysis, usable = settings.analysis, [plan for plan in plans if plan.runs]
+    if settings.level == "participant" or not usable or any(plan.problems for plan in plans):
+        return ()
+    if analysis.atlas:
+        open_atlas(analysis.atlas, shared_domain({plan.name: plan.domain for plan in usable}))
+    if not analysis.model:
+        return ()
+    from vga_fmri.group.models import model_designs  # slow to import
+
+    random, participants = np.random.default_rng(0), []  # motion is not known yet: any will do
+    for seat, plan in enumerate(usable):
+        cells = map(plan.cell, plan.windowed(plan.usable_segments))
+        moving = tuple(replace(cell, mean_fd=random.random()) for cell in cells)
+        participants.append(Participant(MapNames(plan.name, plan.domain), seat, Path(), moving))
+    designs, notes = model_designs(settings, participants)
+    for note in notes if settings.level == "check" else ():
+        warn(f"note: {note}")
+    return designs
+
+
+def print_check(plans: list[Plan], designs: Sequence[Design]) -> None:
     _print_readings(plans)
     conditions = conditions_of(plans)
     scored_names = [f"scored {stage}" for stage in conditions]
@@ -37,10 +65,10 @@ def print_check(plans: list[Plan]) -> None:
         rows.append([plan.name, *(["?"] * len(volumes) if plan.problems else volumes)])
     print("Usable volumes per stage, before censoring; those left out for their label; all scored:")
     print_table(rows)
-    tests = [
-        [name, n, f"skipped: {why}" if (why := too_few(n)) else "can be run"]
-        for name, n in possible_tests(plans).items()
+    possible = [(d.title, len(d.members), d.why_skipped) for d in designs] or [
+        (name, n, too_few(n)) for name, n in possible_tests(plans).items()
     ]
+    tests = [[name, n, f"skipped: {why}" if why else "can be run"] for name, n, why in possible]
     print_table([["test", "participants", ""], *tests])
 
 

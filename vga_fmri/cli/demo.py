@@ -8,9 +8,10 @@ from vga_fmri.cli import app
 from vga_fmri.cli.console import print_table, progress, run_command
 from vga_fmri.cli.parser import number, path
 from vga_fmri.errors import InputError
-from vga_fmri.settings import GRAPHS
+from vga_fmri.settings import GRAPHS, Analysis
 
 _PARTICIPANTS = 10
+_ANALYSIS = "patients"
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -26,10 +27,16 @@ def main(arguments: Sequence[str] | None = None) -> int:
     def command() -> int:
         bids, results = given.out_dir / "bids", given.out_dir / "results"
         _simulate(bids)
-        options = ["--registration=builtin", "--resolution=4"]
+        from vga_fmri.demo.study import ATLAS
+
+        folders, options = [str(bids), str(results)], [f"--atlas={bids / ATLAS}"]
         if given.nprocs:
             options.append(f"--nprocs={given.nprocs}")
-        return app.main([str(bids), str(results), "all", *options]) or _judge(results)
+        return (
+            app.main([*folders, "all", "--registration=builtin", "--resolution=4", *options])
+            or app.main([*folders, "group", "--model=group", f"--name={_ANALYSIS}", *options])
+            or _judge(results)
+        )
 
     return run_command(command)
 
@@ -43,6 +50,7 @@ def _simulate(bids: Path) -> None:
     if not ours and bids.exists() and any(bids.iterdir()):
         raise InputError(f"{bids}: this folder holds other data. Choose another OUT_DIR.")
     study.write_description(bids)
+    study.write_tables(bids, _PARTICIPANTS)
     with progress("simulating", _PARTICIPANTS) as advance:
         for participant in range(1, _PARTICIPANTS + 1):
             study.write_participant(bids, participant)
@@ -50,15 +58,16 @@ def _simulate(bids: Path) -> None:
 
 
 def _judge(results: Path) -> int:
-    from vga_fmri.demo.recovery import recover
-    from vga_fmri.demo.study import REGIONS, STAGES
+    from vga_fmri.demo.recovery import group_difference_is_found, recover
+    from vga_fmri.demo.study import BY_GROUP, REGIONS, STAGES
 
     print("\nPlanted:")
     for region in REGIONS:
         spikes = "upward" if region.sign > 0 else "downward"
         print(f"  {region.name} at {region.centre}: {spikes} spikes in {', '.join(region.stages)}")
+    print(f"  {BY_GROUP.name} at {BY_GROUP.centre}: upward in patients, downward in controls")
     rows: list[list[object]] = [
-        ["map", "region", "planted", "found", "off by", "higher degrees", "stray voxels", ""]
+        ["map", "region", "planted", "found", "off by", "towards", "stray voxels", ""]
     ]
     faults = 0
     for stages in [*((stage,) for stage in STAGES), *((STAGES[0], stage) for stage in STAGES[1:])]:
@@ -78,12 +87,15 @@ def _judge(results: Path) -> int:
                         *where,
                         f"{found.covered:.0%}",
                         offset,
-                        found.higher_degrees or "",
+                        found.side or "",
                         stray,
                         verdict,
                     ]
                 )
     print_table(rows)
+    differs = group_difference_is_found(results / Analysis(name=_ANALYSIS).folder / "results.tsv")
+    print(f"The difference between the groups was {'' if differs else 'NOT '}found as planted.")
+    faults += not differs
     print(
         f"{faults} results differ from what was planted."
         if faults

@@ -1,20 +1,22 @@
 """What each level of `vga-fmri` does. Each function returns its exit status, 0 if all was done."""
 
+from collections.abc import Sequence
 from dataclasses import replace
+from typing import Any
 
 from vga_fmri import costs
-from vga_fmri.cli.check import print_check, write_segments
+from vga_fmri.cli.check import check_question, print_check, write_segments
 from vga_fmri.cli.console import print_table, progress, warn
 from vga_fmri.errors import InputError
 from vga_fmri.execution import resources, slurm
 from vga_fmri.execution.currency import require_current
 from vga_fmri.execution.job import Job
 from vga_fmri.execution.processes import run_jobs
-from vga_fmri.execution.publishing import describe_dataset
-from vga_fmri.group.cohort import gather_cohort
+from vga_fmri.group.cohort import Cohort, gather_cohort
+from vga_fmri.group.design import Design
 from vga_fmri.inputs.plan import Plan
 from vga_fmri.inputs.study import Study
-from vga_fmri.outputs.names import GROUP
+from vga_fmri.outputs.dataset import describe_dataset
 from vga_fmri.outputs.ownership import require_ours
 from vga_fmri.outputs.records import Outputs
 from vga_fmri.registration import fsl
@@ -38,17 +40,25 @@ _DENOISING = {
 
 def run_level(settings: Settings) -> int:
     if settings.level == "group":
-        require_current(settings, gather_cohort(settings))
-        return slurm.submit(settings, []) if settings.submission.submit else _group(settings)
+        cohort = gather_cohort(settings)
+        require_current(settings, cohort)
+        describe_dataset(settings.out_dir, {})
+        return (
+            slurm.submit(settings, []) if settings.submission.submit else _group(settings, cohort)
+        )
     plans = _plan(settings)
     settings = _with_findings(settings, plans)
+    designs = check_question(settings, plans)
     if not all(plan.problems for plan in plans):
         _prepare_out_dir(settings, plans)
     if settings.level == "check":
-        return _check(settings, plans)
+        return _check(settings, plans, designs)
     if settings.submission.submit:
-        return _check(settings, plans) or _submit(settings, plans)
-    return _participants(settings, plans) or (_group(settings) if settings.level == "all" else 0)
+        return _check(settings, plans, designs) or _submit(settings, plans)
+    status = _participants(settings, plans)
+    return (
+        status if status or settings.level != "all" else _group(settings, gather_cohort(settings))
+    )
 
 
 def _prepare_out_dir(settings: Settings, plans: list[Plan]) -> None:
@@ -57,9 +67,10 @@ def _prepare_out_dir(settings: Settings, plans: list[Plan]) -> None:
         names = [f"{plan.name}.html", f"{plan.name}/{plan.name}_segments.tsv"]
         require_ours(Outputs(settings.out_dir, plan.name), names)
     if settings.level != "participant":
-        names = ["index.html", f"{GROUP}/tests.tsv", f"{GROUP}/results.tsv"]
-        require_ours(Outputs(settings.out_dir, GROUP), names)
-    describe_dataset(settings.out_dir)
+        folder = settings.analysis.folder
+        names = [settings.analysis.page, f"{folder}/tests.tsv", f"{folder}/results.tsv"]
+        require_ours(Outputs(settings.out_dir, folder), names)
+    describe_dataset(settings.out_dir, settings.datasets)
 
 
 def _plan(settings: Settings) -> list[Plan]:
@@ -112,8 +123,8 @@ def _with_findings(settings: Settings, plans: list[Plan]) -> Settings:
     return replace(settings, selection=selection, mapping=mapping)
 
 
-def _check(settings: Settings, plans: list[Plan]) -> int:
-    print_check(plans)
+def _check(settings: Settings, plans: list[Plan], designs: Sequence[Design]) -> int:
+    print_check(plans, designs)
     write_segments(settings, [plan for plan in plans if not plan.problems])
     return int(any(plan.problems for plan in plans))
 
@@ -168,9 +179,9 @@ def _run_jobs(settings: Settings, plans: list[Plan]) -> list[str]:
     return list(failures)
 
 
-def _group(settings: Settings) -> int:
-    cohort, execution = gather_cohort(settings), settings.execution
-    cpus, largest = resources.processors(execution), max(len(d.members) for d in cohort.designs)
+def _group(settings: Settings, cohort: Cohort) -> int:
+    execution = settings.execution
+    cpus, largest = resources.processors(execution), max(design.size for design in cohort.designs)
     resources.require_memory("The group", costs.group_mb(largest, cohort.domain, cpus), execution)
     job = Job(settings, cohort, fingerprint(cohort), cpus, resources.memory_mb(execution))
     has_results = any(not test["skipped"] for test in job.outputs.record().get("tests", ()))
@@ -185,26 +196,33 @@ def _group(settings: Settings) -> int:
     if job.outputs.claim(job.fingerprint):
         with progress("testing", 1) as advance:
             if failures := run_jobs([job], 1, advance):
-                raise InputError(f"group: {failures[GROUP]}")
-    noun = cohort.domain.findings_noun
-    record, rows, unmet = (
-        job.outputs.record(),
-        [("test", "participants", f"{noun} per ANOVA", "study-wide, in any test")],
-        [],
+                raise InputError(f"group: {failures[job.outputs.owner]}")
+    record = job.outputs.record()
+    _print_results(settings, cohort, record)
+    skipped = (
+        d for d, test in zip(cohort.designs, record["tests"], strict=True) if test["skipped"]
     )
-    for design, test in zip(cohort.designs, record["tests"], strict=True):
-        study_wide = "n/a" if test["n_study_wide"] is None else test["n_study_wide"]
-        found = (test[noun], study_wide) if test[noun] else ("", f"skipped: {test['skipped']}")
-        rows.append((design.name, test["n_participants"], found[0], found[1]))
-        if test["skipped"] and design.is_contrast and settings.mapping.contrast:
-            unmet.append(design.name)
-    print_table(rows)
-    for warning in record["warnings"]:
-        warn(f"warning: {warning}")
-    print(f"Report: {settings.out_dir / 'index.html'}")
+    unmet = [design.name for design in skipped if design.is_contrast and settings.mapping.contrast]
     if unmet:
         raise InputError(
             f"--contrast: {', '.join(unmet)} could not be tested. Add participants, or lower "
             "--min-volumes."
         )
     return 0
+
+
+def _print_results(settings: Settings, cohort: Cohort, record: dict[str, Any]) -> None:
+    print(f"\n{record['summary']}", *(f"- {line}" for line in record["findings"]), "", sep="\n")
+    noun = cohort.domain.findings_noun
+    rows = [
+        ("test", "participants", "" if settings.analysis.model else f"{noun} in the paper's ANOVAs")
+    ]
+    for design, test in zip(cohort.designs, record["tests"], strict=True):
+        outcome = f"skipped: {test['skipped']}" if test["skipped"] else test[noun] or ""
+        rows.append((design.title, test["n_participants"], outcome))
+    print_table(rows)
+    for note in cohort.notes:
+        warn(f"note: {note}")
+    for warning in record["warnings"]:
+        warn(f"warning: {warning}")
+    print(f"Report: {settings.out_dir / settings.analysis.page}")

@@ -12,6 +12,7 @@ from vga_fmri.settings import (
     GRAPHS,
     MIN_SEGMENT_GUARDED,
     MIN_SEGMENT_PLAIN,
+    WINDOW_SECONDS,
     Denoising,
     Inference,
     Mapping,
@@ -45,7 +46,15 @@ def build_parser() -> ArgumentParser:
         "--config", type=path, metavar="FILE.toml", help="options from a file; those typed here win"
     )
     add("--version", action="version", version=f"%(prog)s {__version__}")
-    for section in (_selection, _labelling, _denoising, _mapping, _inference, _execution):
+    for section in (
+        _selection,
+        _labelling,
+        _denoising,
+        _mapping,
+        _analysis,
+        _inference,
+        _execution,
+    ):
         section(parser)
     return parser
 
@@ -176,6 +185,12 @@ def _mapping(parser: ArgumentParser) -> None:
         help=f"volumes that a stage needs (default: {Mapping.min_volumes})",
     )
     add(
+        "--window",
+        type=number(int, 8, 1000),
+        metavar="N",
+        help=f"volumes in each of --model's graphs (default: {WINDOW_SECONDS} s, or 16 at least)",
+    )
+    add(
         "--contrast",
         nargs="+",
         type=_contrast,
@@ -194,6 +209,24 @@ def _mapping(parser: ArgumentParser) -> None:
         metavar="MM",
         help=f"of the maps (default: {Mapping.resolution:g})",
     )
+
+
+def _analysis(parser: ArgumentParser) -> None:
+    add = parser.add_argument_group("the group's question").add_argument
+    add(
+        "--model",
+        metavar="FORMULA",
+        help="over participants.tsv, the sessions files, stage, trend(stage), session and mean_fd, "
+        "such as 'group + age'; without stage it is fitted within each stage",
+    )
+    add("--test", nargs="+", metavar="TERM", help="default: the formula's first term")
+    add(
+        "--atlas",
+        type=path,
+        metavar="FILE",
+        help="a label image with its names beside it: names the clusters, and adds region tests",
+    )
+    add("--name", type=_name, help="write this analysis to OUT_DIR/group-NAME, beside any others")
 
 
 def _inference(parser: ArgumentParser) -> None:
@@ -303,6 +336,12 @@ def _label(entity: str) -> Callable[[str], str]:
         return label
 
     return parse
+
+
+def _name(text: str) -> str:
+    if not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9_-]{0,63}", text):
+        raise ArgumentTypeError(f"{text!r} is not a name of letters, digits, - and _")
+    return text
 
 
 def _excluded(text: str) -> str:

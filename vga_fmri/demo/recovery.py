@@ -5,10 +5,12 @@ from pathlib import Path
 
 import numpy as np
 
-from vga_fmri.demo.study import REGIONS, Region
+from vga_fmri.demo.study import BY_GROUP, REGIONS, STAGES, Region
 from vga_fmri.images import open_image
-from vga_fmri.outputs.names import GROUP, bids_name
+from vga_fmri.outputs.names import bids_name
 from vga_fmri.registration.template import SPACE
+from vga_fmri.settings import COMBINED_TEST, FAMILY_P, Analysis
+from vga_fmri.tables import read_rows
 
 _FOUND = 0.5
 _BLUR_MM = 10.0  # the reach of a coarse voxel, interpolated
@@ -20,7 +22,7 @@ class Recovery:
     planted: bool
     covered: float  # the share of the region in surviving clusters
     offset_mm: float | None  # from its centre to the centre of the clusters that touch it
-    higher_degrees: str | None  # the view that has them, in the last stage named
+    side: str | None  # peaks or pits, in the last stage named
 
     @property
     def as_planted(self) -> bool:
@@ -32,7 +34,7 @@ def recover(out_dir: Path, stages: tuple[str, ...], graph: str) -> tuple[list[Re
 
     def path(suffix: str, **entities: str) -> Path:
         name = bids_name(suffix, space=SPACE, contrast="vs".join(stages), graph=graph, **entities)
-        return out_dir / GROUP / f"{name}.nii.gz"
+        return out_dir / Analysis().folder / f"{name}.nii.gz"
 
     clusters = open_image(path("dseg", desc="clusters"))
     labels, positions = clusters.mean(), clusters.grid.positions()
@@ -43,11 +45,22 @@ def recover(out_dir: Path, stages: tuple[str, ...], graph: str) -> tuple[list[Re
         inside = region.holds(positions) & tested
         touching = np.isin(labels, labels[inside]) & (labels > 0)
         planted = sum(stage in region.stages for stage in stages) == 1
-        offset = view = None
+        offset = side = None
         if touching.any():
             offset = float(np.linalg.norm(positions[touching].mean(axis=0) - region.centre))
         if touching.any() and graph == "vg":  # an HVG's mean degree is fixed
-            view = "top" if aovh[touching].mean() < 0 else "bottom"
-        recoveries.append(Recovery(region, planted, float(touching[inside].mean()), offset, view))
+            side = "peaks" if aovh[touching].mean() < 0 else "pits"
+        recoveries.append(Recovery(region, planted, float(touching[inside].mean()), offset, side))
         stray &= ~region.holds(positions, _BLUR_MM)
     return recoveries, int(stray.sum())
+
+
+def group_difference_is_found(results: Path) -> bool:
+    """Whether, in every stage, the groups differ in the planted region and nowhere else."""
+    header, *lines = (row.cells for row in read_rows(results) if row.cells)
+    rows = (dict(zip(header, cells, strict=True)) for cells in lines)
+    clusters = (row for row in rows if row["test"] == COMBINED_TEST and row["size_voxels"] != "n/a")
+    found = {
+        (r["contrast"], r["region"], r["side"]) for r in clusters if float(r["p_study"]) <= FAMILY_P
+    }
+    return found == {(stage, BY_GROUP.name, "peaks") for stage in STAGES}

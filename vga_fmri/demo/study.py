@@ -1,6 +1,7 @@
-"""A raw BIDS sleep study with two planted asymmetries."""
+"""A raw BIDS sleep study with two planted asymmetries, and a difference between two groups."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -9,6 +10,7 @@ from scipy import ndimage, signal
 from vga_fmri.arrays import Array
 from vga_fmri.demo.head import Head
 from vga_fmri.images import Grid, write_image
+from vga_fmri.registration.template import SPACE, mni_grid
 from vga_fmri.storage import write_json, write_text
 from vga_fmri.tables import tsv_text
 
@@ -39,6 +41,32 @@ REGIONS = (
     Region("left frontal", (-34, 30, 24), STAGES, sign=1),
     Region("right occipital", (26, -78, 4), ("N2",), sign=-1),
 )
+# Upward spikes in the patients, and downward ones in the controls.
+BY_GROUP = Region("right premotor", (30, 4, 46), STAGES, sign=1)
+ATLAS = Path("sourcedata", f"tpl-{SPACE}_atlas-Demo_dseg.nii.gz")
+
+
+def is_patient(number: int) -> bool:
+    return number % 2 == 0
+
+
+def write_tables(root: Path, n_participants: int) -> None:
+    """participants.tsv, and an atlas of the planted regions and their mirror images."""
+    numbers = range(1, n_participants + 1)
+    rows = (
+        (f"sub-{n:02}", "patient" if is_patient(n) else "control", 20 + 7 * n % 31) for n in numbers
+    )
+    write_text(root / "participants.tsv", tsv_text(("participant_id", "group", "age"), rows))
+    grid, planted = mni_grid(3), (*REGIONS, BY_GROUP)
+    mirrored = [
+        replace(r, name=f"opposite the {r.name}", centre=(-r.centre[0], *r.centre[1:]))
+        for r in planted
+    ]
+    regions = list(enumerate((*planted, *mirrored), 1))
+    labels = sum(index * region.holds(grid.positions()) for index, region in regions)
+    names = tsv_text(("index", "name"), ((index, region.name) for index, region in regions))
+    write_text(root / str(ATLAS).replace(".nii.gz", ".tsv"), names)
+    write_image(root / ATLAS, np.asarray(labels, np.int16), grid)
 
 
 def write_description(root: Path) -> None:
@@ -61,7 +89,9 @@ def write_participant(root: Path, number: int) -> Head:
         rows = ((index * EPOCH, EPOCH, stage) for index, stage in enumerate(epochs))
         write_text(Path(f"{stem}_events.tsv"), tsv_text(("onset", "duration", "trial_type"), rows))
         grid = head.field_of_view((168, 204, 168), 6.0)
-        bold = simulate_run(head, grid, np.repeat(epochs, round(EPOCH / REPETITION_TIME)), random)
+        regions = *REGIONS, replace(BY_GROUP, sign=1 if is_patient(number) else -1)
+        stages = np.repeat(epochs, round(EPOCH / REPETITION_TIME))
+        bold = simulate_run(head, grid, stages, random, regions)
         write_image(Path(f"{stem}_bold.nii.gz"), bold, grid, REPETITION_TIME)
     return head
 
@@ -72,11 +102,17 @@ def write_t1w(path: Path, head: Head, random: np.random.Generator, voxel_mm: flo
     write_image(path, np.abs(noisy).astype(np.int16), grid)
 
 
-def simulate_run(head: Head, grid: Grid, stages: Array, random: np.random.Generator) -> Array:
+def simulate_run(
+    head: Head,
+    grid: Grid,
+    stages: Array,
+    random: np.random.Generator,
+    regions: Sequence[Region] = REGIONS,
+) -> Array:
     """Anatomy that drifts and jerks once, with autocorrelated noise and the planted spikes."""
     anatomy, positions, n = head.scan("bold", grid), head.in_mni(grid.positions()), len(stages)
     fluctuations = red_noise(random, (*grid.shape, n), 0.4)
-    for region in REGIONS:
+    for region in regions:
         voxels, active = region.holds(positions), np.isin(stages, region.stages)
         spikes = region.sign * spiky_noise(random, (voxels.sum(), n))
         fluctuations[voxels] = np.where(active, spikes, fluctuations[voxels])
@@ -90,12 +126,12 @@ def simulate_run(head: Head, grid: Grid, stages: Array, random: np.random.Genera
     return np.asarray(np.abs(bold).round(), np.int16)
 
 
-def red_noise(random: np.random.Generator, shape: tuple[int, ...], memory: float) -> Array:
+def red_noise(random: np.random.Generator, shape: tuple[int, ...], autocorrelation: float) -> Array:
     """Symmetric AR(1) noise of unit variance along the last axis."""
     white = random.standard_normal(shape, np.float32)
-    white[..., 1:] *= np.sqrt(1 - memory**2)
+    white[..., 1:] *= np.sqrt(1 - autocorrelation**2)
     red: Array = signal.lfilter(
-        np.array([1], np.float32), np.array([1, -memory], np.float32), white
+        np.array([1], np.float32), np.array([1, -autocorrelation], np.float32), white
     )
     return red
 

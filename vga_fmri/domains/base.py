@@ -1,7 +1,7 @@
 """What a domain is."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, ClassVar, Self
@@ -49,11 +49,11 @@ class Domain(ABC):
         """`values` (places, ...) on the whole domain."""
 
     @abstractmethod
-    def write(self, path: Path, whole: Array) -> None: ...
+    def write(self, path: Path, whole: Array, columns: Sequence[str]) -> None: ...
 
     @abstractmethod
-    def read(self, path: Path, stored_on: Self, mask: Array) -> Array:
-        """(columns, places of `mask`), from a file that was written for another domain."""
+    def reader(self, stored_on: Self, mask: Array) -> Callable[[Path], Array]:
+        """What reads (columns, places of `mask`) from files that were written for `stored_on`."""
 
     @abstractmethod
     def testable(self, covered: Array) -> Array:
@@ -62,6 +62,9 @@ class Domain(ABC):
     @abstractmethod
     def neighbours(self, mask: Array) -> Array | None:
         """For each place, those that join it in a cluster. None if there are no clusters."""
+
+    def smooth(self, values: Array, mask: Array, fwhm: float) -> None:  # noqa: B027
+        """Blur each column of `values` (places, columns) in place, if places have neighbours."""
 
     @abstractmethod
     def locate(self, peak: int, size: int) -> dict[str, Any]:

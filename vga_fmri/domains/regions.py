@@ -1,6 +1,6 @@
 """Named regions, in tables with a row each."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
@@ -10,7 +10,7 @@ import numpy as np
 from vga_fmri.arrays import Array
 from vga_fmri.domains.base import Domain
 from vga_fmri.errors import InputError, require_agreement
-from vga_fmri.settings import DEGREES, MIN_PARTICIPANTS
+from vga_fmri.settings import MIN_PARTICIPANTS
 from vga_fmri.tables import tsv_text
 
 # Atlases of one family share most names: nine in ten, for Schaefer's 900 and 1,000 regions.
@@ -68,18 +68,21 @@ class Regions(Domain):
         whole[mask] = values
         return whole
 
-    def write(self, path: Path, whole: Array) -> None:
-        columns = ["value"] if whole.ndim == 1 else [f"degree_{k}" for k in DEGREES]
+    def write(self, path: Path, whole: Array, columns: Sequence[str]) -> None:
+        columns = ["value"] if whole.ndim == 1 else list(columns)
         rows = zip(self.names, *whole.reshape(len(whole), -1).T, strict=True)
         path.write_text(tsv_text(["region", *columns], rows), encoding="utf-8")
 
-    def read(self, path: Path, stored_on: Self, mask: Array) -> Array:
-        header, *lines = path.read_text(encoding="utf-8").replace("\tn/a", "\tnan").split("\n")
-        n_columns = header.count("\t")
-        stored = [line.rsplit("\t", n_columns)[1:] for line in lines[:-1]]
-        by_name = dict(zip(stored_on.names, stored, strict=True))
-        rows = [by_name.get(name, ["nan"] * n_columns) for name in self.names]
-        return np.array(rows, np.float32)[mask].T
+    def reader(self, stored_on: Self, mask: Array) -> Callable[[Path], Array]:
+        def read(path: Path) -> Array:
+            header, *lines = path.read_text(encoding="utf-8").replace("\tn/a", "\tnan").split("\n")
+            n_columns = header.count("\t")
+            stored = [line.rsplit("\t", n_columns)[1:] for line in lines[:-1]]
+            by_name = dict(zip(stored_on.names, stored, strict=True))
+            rows = [by_name.get(name, ["nan"] * n_columns) for name in self.names]
+            return np.array(rows, np.float32)[mask].T
+
+        return read
 
     def testable(self, covered: Array) -> Array:
         return np.asarray(covered.sum(axis=0) >= MIN_PARTICIPANTS)

@@ -1,12 +1,13 @@
 """Voxels on a grid, in NIfTI files."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
 
+from vga_fmri import denoise
 from vga_fmri.arrays import Array
 from vga_fmri.domains.base import Domain
 from vga_fmri.errors import require_agreement
@@ -61,19 +62,18 @@ class Voxels(Domain):
     def expand(self, values: Array, mask: Array, outside: float = 0) -> Array:
         return unmask(values, mask, outside)
 
-    def write(self, path: Path, whole: Array) -> None:
+    def write(self, path: Path, whole: Array, columns: Sequence[str]) -> None:
         write_image(path, whole, self.grid)
 
-    def read(self, path: Path, stored_on: Self, mask: Array) -> Array:
+    def reader(self, stored_on: Self, mask: Array) -> Callable[[Path], Array]:
         """From another grid, the nearest voxel: nothing is mixed with the zeros around a mask."""
-        image = open_image(path)
         if stored_on.grid.matches(self.grid):
-            return image.stored_at(fortran_indices(mask))
+            voxels = fortran_indices(mask)
+            return lambda path: open_image(path).stored_at(voxels)
         inside, nearest = nearest_voxels(stored_on.grid, self.grid, mask)
-        values = np.zeros((image.n_volumes, len(inside)), np.float32)
-        indices = np.ravel_multi_index(tuple(nearest), image.shape, order="F")
-        values[:, inside] = image.stored_at(np.asarray(indices))
-        return values
+        voxels = np.zeros(len(inside), np.intp)
+        voxels[inside] = np.ravel_multi_index(tuple(nearest), stored_on.shape, order="F")
+        return lambda path: np.where(inside, open_image(path).stored_at(voxels), 0)
 
     def testable(self, covered: Array) -> Array:
         return np.asarray(covered.all(axis=0))
@@ -82,6 +82,9 @@ class Voxels(Domain):
         from vga_fmri.stats.labelling import face_neighbours  # `check` has no use for numba
 
         return face_neighbours(mask)
+
+    def smooth(self, values: Array, mask: Array, fwhm: float) -> None:
+        denoise.smooth(values, mask, fwhm / denoise.FWHM_PER_SD / self.grid.zooms)
 
     def locate(self, peak: int, size: int) -> dict[str, Any]:
         position = transform(self.grid.affine, np.array(np.unravel_index(peak, self.shape)))

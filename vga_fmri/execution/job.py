@@ -7,7 +7,6 @@ from pathlib import Path
 from vga_fmri.errors import InputError
 from vga_fmri.group.cohort import Cohort, gather_cohort
 from vga_fmri.inputs.plan import Plan
-from vga_fmri.outputs.names import GROUP
 from vga_fmri.outputs.records import Outputs
 from vga_fmri.settings import Settings
 from vga_fmri.storage import fingerprint
@@ -25,9 +24,8 @@ class Job:
 
     @property
     def outputs(self) -> Outputs:
-        return Outputs(
-            self.settings.out_dir, self.task.name if isinstance(self.task, Plan) else GROUP
-        )
+        owner = self.task.name if isinstance(self.task, Plan) else self.settings.analysis.folder
+        return Outputs(self.settings.out_dir, owner)
 
     @property
     def work_dir(self) -> Path:

@@ -3,31 +3,11 @@
 import shutil
 from pathlib import Path
 
-from vga_fmri import __version__
-from vga_fmri.errors import InputError
 from vga_fmri.outputs.migration import FORMAT_VERSION
 from vga_fmri.outputs.ownership import require_ours
 from vga_fmri.outputs.records import Outputs, is_map, record_checksum, stamp
-from vga_fmri.outputs.staging import NAME, STAGED, Staged
+from vga_fmri.outputs.staging import STAGED, Staged
 from vga_fmri.storage import remove, replacing, write_json
-from vga_fmri.tables import read_json
-
-
-def describe_dataset(out_dir: Path) -> None:
-    """Mark the folder as this tool's. Another dataset's folder is refused."""
-    path = out_dir / "dataset_description.json"
-    if path.exists():
-        if NAME not in str(read_json(path).get("GeneratedBy")):
-            raise InputError(f"{path}: OUT_DIR holds another dataset. Choose a folder of its own.")
-        return
-    description = {
-        "Name": "Visibility-graph asymmetry maps",
-        "BIDSVersion": "1.10.0",
-        "DatasetType": "derivative",
-        "GeneratedBy": [{"Name": NAME, "Version": __version__}],
-        "HowToAcknowledge": "Cite Hasson et al. (2018), Scientific Reports, for the method.",
-    }
-    write_json(path, description)
 
 
 def publish(outputs: Outputs, staged: Staged, fingerprint: str) -> None:

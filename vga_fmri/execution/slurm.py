@@ -11,7 +11,6 @@ from vga_fmri.errors import InputError
 from vga_fmri.execution.slurm_scripts import group_script, participants_script, typed_options
 from vga_fmri.group.cohort import gather_cohort
 from vga_fmri.inputs.plan import Plan
-from vga_fmri.outputs.names import GROUP
 from vga_fmri.outputs.records import Outputs
 from vga_fmri.settings import Settings
 from vga_fmri.storage import fingerprint, write_text
@@ -61,7 +60,8 @@ def submit(settings: Settings, plans: list[Plan]) -> int:
 
 
 def _group_is_due(settings: Settings) -> bool:
-    return Outputs(settings.out_dir, GROUP).is_due(fingerprint(gather_cohort(settings)))
+    outputs = Outputs(settings.out_dir, settings.analysis.folder)
+    return outputs.is_due(fingerprint(gather_cohort(settings)))
 
 
 def _sbatch(command: list[str]) -> str:

@@ -11,7 +11,7 @@ from vga_fmri import costs
 from vga_fmri.errors import InputError
 from vga_fmri.group.cohort import gather_cohort
 from vga_fmri.inputs.plan import Plan, possible_tests
-from vga_fmri.settings import Settings, Submission
+from vga_fmri.settings import Analysis, Settings, Submission
 
 _HEADROOM = 1.25
 _GROUP_CPUS = 2
@@ -29,7 +29,9 @@ def participants_script(settings: Settings, plans: list[Plan], logs: Path) -> st
     memory_mb = steps_at_once * max(map(costs.participant_mb, plans))
     request = _Request(cpus, memory_mb, max(map(costs.participant_minutes, plans)))
     selection = replace(settings.selection, participant_label=())
-    command = _command(replace(settings, level="participant", selection=selection))
+    command = _command(
+        replace(settings, level="participant", selection=selection, analysis=Analysis())
+    )
     return (
         f"{_header(settings, request, logs, 'participant-%A_%a')}"
         f"#SBATCH --array=0-{len(plans) - 1}\n{_users_options(settings.submission)}"
@@ -44,7 +46,7 @@ def group_script(settings: Settings, plans: list[Plan], logs: Path) -> str:
         domain = next(plan.domain for plan in plans if plan.runs)
     else:
         cohort = gather_cohort(settings)
-        sizes, domain = [len(design.members) for design in cohort.designs], cohort.domain
+        sizes, domain = [design.size for design in cohort.designs], cohort.domain
     cpus = settings.execution.nprocs or _GROUP_CPUS
     n_maps = len(sizes) * len(settings.mapping.graph)
     minutes = costs.group_minutes(max(sizes), n_maps, domain, settings.inference.n_permutations)

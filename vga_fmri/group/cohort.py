@@ -1,18 +1,29 @@
 """Who may enter the group level, and which tests they allow. Reads OUT_DIR only."""
 
-from collections.abc import Container
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from vga_fmri.domains import Domain, domain_from_json, shared_domain
 from vga_fmri.errors import InputError, require_agreement, spoken
-from vga_fmri.group.design import Design, Member
+from vga_fmri.group.design import Design, Member, Participant, pooling_note, stage_weights
+from vga_fmri.inputs.atlases import Atlas, open_atlas
 from vga_fmri.outputs.names import MapNames
 from vga_fmri.outputs.records import Outputs
-from vga_fmri.settings import Inference, Method, Settings, option_name, options_of, with_options
+from vga_fmri.settings import (
+    Analysis,
+    Inference,
+    Method,
+    Settings,
+    option_name,
+    options_of,
+    with_options,
+)
 from vga_fmri.stages.matching import Pair, contrast_name, contrast_pairs
 from vga_fmri.stages.vocabulary import in_order
+from vga_fmri.stages.windows import Cell
 
 Records = dict[str, dict[str, Any]]
 
@@ -22,15 +33,20 @@ class Cohort:
     out_dir: Path
     method: Method
     inference: Inference
+    analysis: Analysis
     graphs: tuple[str, ...]
     domain: Domain
+    atlas: Atlas | None
+    participants: tuple[Participant, ...]  # who may enter a test
     designs: tuple[Design, ...]
     volumes: dict[str, dict[str, int]]
+    usage: dict[str, dict[str, dict[str, Any]]]  # by participant and stage; format 1 has none
     misregistered: dict[str, str]  # and what became of them
     repetition_times: dict[str, list[float]]
     excluded: tuple[str, ...]
     version: str  # that made the maps
     physio: dict[str, list[str]]  # the kinds of recording that were regressed
+    notes: tuple[str, ...]
 
 
 def gather_cohort(settings: Settings) -> Cohort:
@@ -51,23 +67,36 @@ def gather_cohort(settings: Settings) -> Cohort:
         "kept in the tests" if stay else "left out of every test (--keep-misregistered overrides)"
     )
     misregistered = {name: fate for name, record in records.items() if record["misregistered"]}
-    conditions = in_order(stage for record in records.values() for stage in record["volumes"])
-    tested = [*((stage,) for stage in conditions), *_pairs(settings, method, conditions)]
     excluded_runs = (text for record in records.values() for text in record["excluded"])
-    barred = () if stay else misregistered
+    participants = tuple(
+        Participant(
+            names=MapNames(name, domains[name]),
+            seat=seat,
+            record_path=Outputs(settings.out_dir, name).record_path,
+            cells=tuple(Cell(**cell) for cell in records[name].get("cells", ())),
+        )
+        for seat, name in enumerate(name for name in domains if stay or name not in misregistered)
+    )
+    designs, notes = _designs(settings, method, records, participants)
+    atlas = settings.analysis.atlas
     return Cohort(
         out_dir=settings.out_dir,
         method=method,
         inference=settings.inference,
+        analysis=settings.analysis,
         graphs=tuple(graph for graph in settings.mapping.graph if graph in method.mapping.graph),
         domain=domain,
-        designs=tuple(_design(s, records, domains, settings.out_dir, barred) for s in tested),
+        atlas=open_atlas(atlas, domain) if atlas else None,
+        participants=participants,
+        designs=designs,
         volumes={name: record["volumes"] for name, record in records.items()},
+        usage={name: record.get("usage", {}) for name, record in records.items()},
         misregistered=misregistered,
         repetition_times={name: records[name]["repetition_times"] for name in domains},
         excluded=tuple(sorted({*settings.selection.exclude, *excluded_runs})),
         version=next(iter(records.values()))["version"],
         physio={name: records[name]["physio"] for name in domains},
+        notes=notes,
     )
 
 
@@ -126,28 +155,35 @@ def _pairs(settings: Settings, method: Method, conditions: list[str]) -> list[Pa
     return pairs
 
 
+def _designs(
+    settings: Settings, method: Method, records: Records, participants: tuple[Participant, ...]
+) -> tuple[tuple[Design, ...], tuple[str, ...]]:
+    """Also returns what users should know of them."""
+    if settings.analysis.model:
+        from vga_fmri.group.models import model_designs  # slow to import
+
+        return model_designs(settings, participants)
+    conditions = in_order(stage for record in records.values() for stage in record["volumes"])
+    tested = [*((stage,) for stage in conditions), *_pairs(settings, method, conditions)]
+    return tuple(_design(s, records, participants) for s in tested), pooling_note(participants)
+
+
 def _design(
-    stages: tuple[str, ...],
-    records: Records,
-    domains: dict[str, Domain],
-    out_dir: Path,
-    barred: Container[str],
+    stages: tuple[str, ...], records: Records, participants: tuple[Participant, ...]
 ) -> Design:
-    members, absent, seated = [], {}, [name for name in domains if name not in barred]
+    members, absent, seated = (
+        [],
+        {},
+        {participant.name: participant for participant in participants},
+    )
     for name, record in records.items():
         maps = next((m for m in record["maps"] if set(m["stages"]) == set(stages)), None)
         lacking = [stage for stage in stages if not record["volumes"].get(stage)]
         minimum = f"fewer than {record['settings']['min_volumes']} usable volumes"
-        if name in barred:
+        if record["maps"] and name not in seated:
             absent[name] = "failed registration"
         elif maps:
-            member = Member(
-                names=MapNames(name, domains[name], tuple(maps["stages"])),
-                seat=seated.index(name),
-                details=maps["details"],
-                record_path=Outputs(out_dir, name).record_path,
-            )
-            members.append(member)
+            members.append(_member(seated[name], stages, maps))
         elif set(stages) in map(set, record["unlike_times"]):
             absent[name] = "unlike repetition times in the two"
         elif lacking:
@@ -156,3 +192,20 @@ def _design(
         else:
             absent[name] = f"{minimum} after length matching"
     return Design(stages, tuple(members), absent, len(seated))
+
+
+def _member(participant: Participant, stages: tuple[str, ...], maps: dict[str, Any]) -> Member:
+    """Their one row is the same comparison on windows. They have none if a stage lacks those."""
+    cells = tuple(cell for cell in participant.cells if cell.stage in stages)
+    volumes = np.array([[c.n_volumes * (c.stage == stage) for c in cells] for stage in stages])
+    totals, mixtures = volumes.sum(axis=1, keepdims=True), np.empty((0, len(cells)))
+    if totals.all():
+        mixtures = stage_weights(stages)[None] @ (volumes / totals) / np.sqrt((1 / totals).sum())
+    return Member(
+        participant=participant,
+        cells=cells,
+        mixtures=mixtures,
+        names=replace(participant.names, stages=tuple(maps["stages"])),
+        n_volumes=maps["volumes"],
+        details=maps["details"],
+    )

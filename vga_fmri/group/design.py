@@ -1,6 +1,7 @@
 """Who is compared, with which weights, and how the null is drawn."""
 
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -10,43 +11,96 @@ from vga_fmri.arrays import Array
 from vga_fmri.outputs.names import MapNames
 from vga_fmri.settings import MIN_PARTICIPANTS, Inference
 from vga_fmri.stages.matching import contrast_name
+from vga_fmri.stages.windows import Cell
+
+ALL_STAGES = "all"
+
+
+@dataclass(frozen=True)
+class Participant:
+    """Someone whose maps the group level may use."""
+
+    names: MapNames
+    seat: int  # among all who are in any design
+    record_path: Path  # its date tells a cached test that the maps were redone
+    cells: tuple[Cell, ...]
+
+    @property
+    def name(self) -> str:
+        return self.names.participant
+
+    @property
+    def record_name(self) -> str:
+        return f"{self.name}/{self.record_path.name}"
 
 
 @dataclass(frozen=True)
 class Member:
-    """A participant in a test."""
+    """A participant in a test. `mixtures` (rows, cells) turns their cells into a model's rows."""
 
-    names: MapNames
-    seat: int  # among all who are in any design
-    details: dict[str, dict[str, Any]]  # what the measures noted of their maps
-    record_path: Path  # its date tells a cached test that the maps were redone
+    participant: Participant
+    cells: tuple[Cell, ...]
+    mixtures: Array
+    names: MapNames  # of the maps that the paper's tests read
+    n_volumes: int = 0  # behind those maps
+    details: dict[str, dict[str, Any]] = field(default_factory=dict)  # what measures noted of them
+
+
+@dataclass(frozen=True)
+class Term:
+    """A term of --model. Its columns have a row for each of the members' rows."""
+
+    name: str
+    label: str  # for file names
+    comparison: str | None  # what its effect is, in words; None if it has several
+    is_within: bool  # participants, and not between them
+    tested: Array
+    nuisance: Array
+    levels: tuple[str | float, ...]  # its value in each of the members' cells
 
 
 @dataclass(frozen=True)
 class Design:
-    """Each member's effect is a weighted sum over `stages`; the null is that its sign is chance."""
+    """The paper's tests of a stage or a contrast or, with a `term`, a model's test of that."""
 
     stages: tuple[str, ...]
     members: tuple[Member, ...]
     absent: dict[str, str]  # why each other participant is not in it
     n_seats: int
+    term: Term | None = None
+    fault: str | None = None  # of the model, among these members
 
     @property
     def name(self) -> str:
-        return contrast_name(self.stages)
+        return ALL_STAGES if self.term and len(self.stages) > 1 else contrast_name(self.stages)
+
+    @property
+    def title(self) -> str:
+        if not self.term:
+            return self.name
+        return self.term.name if len(self.stages) > 1 else f"{self.term.name} in {self.name}"
 
     @property
     def is_contrast(self) -> bool:
-        return len(self.stages) == 2
+        return len(self.stages) == 2 and not self.term
 
     @property
     def why_skipped(self) -> str | None:
-        return too_few(len(self.members))
+        return self.fault or too_few(len(self.members))
+
+    @property
+    def size(self) -> int:
+        """The rows that a test holds in memory."""
+        return len(self.owners if self.term else self.members)
+
+    @property
+    def owners(self) -> Array:
+        """The member that each row belongs to."""
+        return np.repeat(np.arange(len(self.members)), [len(m.mixtures) for m in self.members])
 
     def effect(self, per_stage: Array) -> Array:
         """(members, places), from (members, stages, places)."""
-        weights = np.array([1, -1] if self.is_contrast else [1], np.float32)
-        return np.asarray((weights[:, None] * per_stage).sum(axis=1))
+        return np.asarray((stage_weights(self.stages)[:, None] * per_stage).sum(axis=1))
 
     def flips(self, inference: Inference) -> tuple[Array, Array]:
         """The null's signs (draws, members), and which draw each of the whole study's is.
@@ -56,8 +110,12 @@ class Design:
         """
         from vga_fmri.stats.flips import shared_flips  # the commands' own process needs no numba
 
-        seats = [member.seat for member in self.members]
+        seats = [member.participant.seat for member in self.members]
         return shared_flips(self.n_seats, seats, inference.n_permutations, inference.random_seed)
+
+
+def stage_weights(stages: tuple[str, ...]) -> Array:
+    return np.array([1, -1][: len(stages)], np.float32)
 
 
 def too_few(n: int) -> str | None:
@@ -66,3 +124,10 @@ def too_few(n: int) -> str | None:
     return (
         f"{n} with enough data; below {MIN_PARTICIPANTS} participants no sign-flip p can reach 0.05"
     )
+
+
+def pooling_note(participants: Iterable[Participant]) -> tuple[str, ...]:
+    sessions = [{cell.session for cell in participant.cells} for participant in participants]
+    n_pooled = sum(len(labels) > 1 for labels in sessions)
+    note = f"sessions are pooled in {n_pooled} participants; --model session compares them."
+    return (note,) if n_pooled else ()

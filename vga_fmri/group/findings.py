@@ -1,28 +1,20 @@
 """What a thresholded group map found, cluster by cluster or region by region."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
 from vga_fmri.arrays import Array
+from vga_fmri.domains import Domain
 from vga_fmri.group.files import GroupFiles
-from vga_fmri.measures.driving import driving_degree, histogram_gap
-from vga_fmri.measures.evidence import Evidence
-from vga_fmri.settings import DEGREES, FAMILY_P, VIEWS, Inference
+from vga_fmri.measures.evidence import Curves, Evidence, Score
+from vga_fmri.settings import COMBINED_TEST, FAMILY_P, Inference
 from vga_fmri.stats import Clusters
-from vga_fmri.stats.anova import mean_interval
+from vga_fmri.stats.linear import Model
 
 _PLACE = ("cluster", "size_voxels", "size_mm3", "peak_x", "peak_y", "peak_z", "p_fwe")
-_COLUMNS = {
-    "F": (
-        *("peak_F", "df1", "df2", "epsilon"),
-        *("driving_degree", "driving_degree_null", "group_degree", "larger_view"),
-    ),
-    "t": ("peak_t", "df", "mean"),
-}
-_CONTRAST_COLUMNS = {"F": ("larger_in", "sd_ratio"), "t": ("sd_ratio",)}
 
 
 @dataclass(frozen=True)
@@ -36,12 +28,13 @@ class ThresholdedMap:
     z: Array
     clusters: Clusters
     mask: Array
-    asymmetry: Array
+    model: Model  # that gives the effect, from the evidence's asymmetry
 
     def surviving(self, inference: Inference) -> Iterator[tuple[Array, int]]:
-        clusters, extent = self.clusters, inference.cluster_size
-        survives = clusters.sizes >= extent if extent else clusters.p_fwe <= FAMILY_P
-        return self.strongest(int(survives.sum()))
+        clusters = self.clusters
+        if inference.cluster_size and self.mask.ndim > 1 and self.evidence.test != COMBINED_TEST:
+            return self.strongest(int((clusters.sizes >= inference.cluster_size).sum()))
+        return self.strongest(int((clusters.p_fwe <= FAMILY_P).sum()))
 
     def strongest(self, n_clusters: int) -> Iterator[tuple[Array, int]]:
         """Each cluster's places and its peak. Clusters are numbered from the strongest down."""
@@ -54,99 +47,123 @@ class ThresholdedMap:
 class Finding:
     """What the report and results.tsv need of a thresholded map."""
 
+    design: str  # its title
     stages: tuple[str, ...]
+    domain: Domain
     test: str | None
     title: str
-    statistic: str
     n_participants: int
     places: Array  # the flat indices of the surviving voxels, or of all regions tested
-    z: Array  # and their z
+    labels: Array  # which of the results each belongs to, from 1
+    z: Array
     rows: list[dict[str, Any]]  # of the clusters table
     results: list[dict[str, Any]]  # of results.tsv
+    model: Model
+    means: Array  # (the model's rows, results)
     strengths: Array  # of those results
     null: Array
     table: tuple[str, tuple[str, ...]] | None  # the clusters table's name and columns
-    curves: list[Array]  # per cluster: (participants, 2, 8)
+    curves: list[Array] = field(default_factory=list)  # per cluster: (participants, 2, 8)
+
+    @property
+    def heading(self) -> str:
+        return self.design if self.is_combined else f"{self.design}, {self.title}"
+
+    @property
+    def is_signed(self) -> bool:
+        return self.model.is_signed
+
+    @property
+    def signed_z(self) -> Array:
+        """With the sign of each result's side."""
+        signs = np.array([-1 if result["side"] == "pits" else 1 for result in self.results])
+        return np.asarray(signs[self.labels - 1] * self.z.clip(0))
+
+    def surviving(self, p: str) -> list[dict[str, Any]]:
+        """The results that survive within this map or, for "p_study", across all."""
+        within = self.results[: len(self.rows)]
+        return [result for result in within if p != "p_study" or result[p] <= FAMILY_P]
+
+    @property
+    def is_combined(self) -> bool:
+        return self.test == COMBINED_TEST
+
+    @property
+    def is_anova(self) -> bool:
+        return bool(self.test and self.test.startswith("anova"))
 
 
 def record_finding(
-    files: GroupFiles, tested: ThresholdedMap, details: list[dict[str, Any]], curves: list[Array]
+    files: GroupFiles, tested: ThresholdedMap, details: list[dict[str, Any]], columns: Sequence[str]
 ) -> Finding:
-    """Tabulate what survives, given the statistic's own columns for it."""
-    domain, clusters, indices = files.cohort.domain, tested.clusters, np.flatnonzero(tested.mask)
+    """Tabulate what survives, given the statistic's own `columns` for it."""
+    domain, clusters, indices = files.domain, tested.clusters, np.flatnonzero(tested.mask)
     n_listed = len(details) if domain.has_clusters else len(clusters.sizes)
-    rows, results = [], []
-    for index, (places, peak) in enumerate(tested.strongest(n_listed)):
+    listed, rows, results = list(tested.strongest(n_listed)), [], []
+    means = np.empty((len(tested.evidence.asymmetry), n_listed))
+    for index, (places, _) in enumerate(listed):
+        means[:, index] = tested.evidence.asymmetry[:, places].mean(axis=1, dtype=np.float64)
+    for index, ((places, peak), effect) in enumerate(
+        zip(listed, _effects(tested, listed, means), strict=True)
+    ):
         where = domain.locate(indices[peak], len(places)) | {"p_fwe": float(clusters.p_fwe[index])}
-        results.append(where | _effect(tested, places, peak))
+        if domain.has_clusters:
+            where = {"cluster": index + 1, **where, "region": files.reader.name_of(indices[places])}
+        results.append(where | effect)
         if index < len(details):
-            rows.append(
-                ({"cluster": index + 1} if domain.has_clusters else {}) | where | details[index]
-            )
             if files.design.is_contrast:
-                rows[-1]["sd_ratio"] = _sd_ratio(files, indices[places])
-    listed = (clusters.labels > 0) & (clusters.labels <= n_listed)
-    labels = np.where(listed, clusters.labels, 0)
-    table = _write_clusters(files, tested, labels) if domain.has_clusters else None
+                results[-1]["sd_ratio"] = _sd_ratio(files, indices[places])
+            rows.append(results[-1] | details[index])
+    labels = np.where(clusters.labels <= n_listed, clusters.labels, 0)
     return Finding(
+        design=files.design.title,
         stages=files.stages,
+        domain=domain,
         test=tested.evidence.test,
         title=tested.evidence.title,
-        statistic=tested.statistic,
         n_participants=len(files.design.members),
-        places=indices[listed],
-        z=tested.z[listed],
+        places=indices[labels > 0],
+        labels=labels[labels > 0],
+        z=tested.z[labels > 0]
+        if isinstance(tested.evidence, Curves)
+        else np.abs(tested.z[labels > 0]),
+        model=tested.model,
+        means=means,
         rows=rows,
         results=results,
         strengths=clusters.strengths[:n_listed],
         null=clusters.null,
-        table=table,
-        curves=curves,
+        table=_write_clusters(files, tested, labels, columns) if domain.has_clusters else None,
     )
 
 
-def direction(curves: Array, stages: tuple[str, ...]) -> dict[str, Any]:
-    """Where a cluster's mean histograms differ most, and which view has more nodes there.
-
-    In a contrast, that is the view that the first stage favours more than the second does.
-    """
-    levels = curves.mean(axis=0)
-    degree = int(driving_degree(levels[0] - levels[1]))
-    first, second = histogram_gap(levels)[:, DEGREES.index(degree)]
-    found = {"group_degree": degree, "larger_view": VIEWS[0] if first >= second else VIEWS[1]}
-    if len(stages) == 2:
-        found["larger_in"] = stages[0] if abs(first) >= abs(second) else stages[1]
-    return found
-
-
 def _write_clusters(
-    files: GroupFiles, tested: ThresholdedMap, labels: Array
+    files: GroupFiles, tested: ThresholdedMap, labels: Array, columns: Sequence[str]
 ) -> tuple[str, tuple[str, ...]]:
     """Returns the name and columns of their table, which has to wait for `p_study`."""
-    columns = (*_PLACE, *_COLUMNS[tested.statistic])
-    if files.design.is_contrast:
-        columns += _CONTRAST_COLUMNS[tested.statistic]
     whole = np.zeros(tested.mask.shape, np.int32)
     whole[tested.mask] = labels
-    entities, tag = tested.evidence.entities, "t" if tested.statistic == "t" else ""
-    description = f"Surviving clusters of {tested.statistic}, largest first"
+    entities, tag = tested.evidence.entities, "t" if isinstance(tested.evidence, Score) else ""
+    description = f"Surviving clusters of {tested.statistic}, strongest first"
     files.write_map("dseg", whole, description, **entities, desc=f"{tag}clusters")
-    return files.name("clusters", **entities, desc=tag), (*columns, "p_study")
+    last = *(["sd_ratio"] if files.design.is_contrast else []), "p_study", "side", "region"
+    return files.name("clusters", **entities, desc=tag), (*_PLACE, *columns, *last)
 
 
-def _effect(tested: ThresholdedMap, places: Array, peak: int) -> dict[str, Any]:
-    per_participant = tested.asymmetry[:, places].mean(axis=1, dtype=np.float64)
-    per_participant = per_participant[np.isfinite(per_participant)]
-    effect, margin = map(float, mean_interval(per_participant))
-    return {
-        "side": "peaks" if effect > 0 else "pits" if effect < 0 else None,
-        "effect": effect,
-        "ci_low": effect - margin,
-        "ci_high": effect + margin,
-        "n": len(per_participant),
-        "statistic": float(tested.values[peak]),
-        "p": float(tested.p[peak]),
-    }
+def _effects(
+    tested: ThresholdedMap, listed: list[tuple[Array, int]], means: Array
+) -> Iterator[dict[str, Any]]:
+    estimates = tested.model.estimate(means).T.tolist() if listed else []
+    for (_, peak), (effect, margin, n) in zip(listed, estimates, strict=True):
+        yield {
+            "side": "peaks" if effect > 0 else "pits" if effect < 0 else None,
+            "effect": effect,
+            "ci_low": effect - margin,
+            "ci_high": effect + margin,
+            "n": int(n),
+            "statistic": float(tested.values[peak]),
+            "p": float(tested.p[peak]),
+        }
 
 
 def _sd_ratio(files: GroupFiles, indices: Array) -> float:

@@ -1,12 +1,14 @@
 """The tables that span all of a study's tests."""
 
+from collections import defaultdict
+from statistics import median
 from typing import Any
 
 from vga_fmri.group.cohort import Cohort
 from vga_fmri.group.tests import Outcome
-from vga_fmri.outputs.names import GROUP
 from vga_fmri.outputs.staging import Writer
 from vga_fmri.settings import FAMILY_P
+from vga_fmri.stages.vocabulary import in_order
 from vga_fmri.stats.study import study_wide_p
 from vga_fmri.tables import tsv_text
 
@@ -19,18 +21,19 @@ RESULT_COLUMNS = (
 
 
 def add_study_p(cohort: Cohort, outcomes: list[Outcome]) -> None:
-    """Correct every finding across all maps. The paper's simulated nulls share no draws."""
-    findings, nulls = [], []
+    """Correct across maps, in two families. The paper's simulated nulls share no draws."""
+    families = defaultdict(list)
     for outcome in (outcome for outcome in outcomes if outcome.findings):
         _, draws = outcome.design.flips(cohort.inference)
-        findings += outcome.findings
-        if cohort.inference.inference != "paper":
-            nulls += [finding.null[draws] for finding in outcome.findings]
-    corrected = study_wide_p([f.strengths for f in findings], nulls) if nulls else []
-    for finding, values in zip(findings, corrected, strict=False):
-        for rows in (finding.results, finding.rows):
-            for row, p in zip(rows, values.tolist(), strict=False):
-                row["p_study"] = max(p, row["p_fwe"])  # which a small design has from every flip
+        for finding in outcome.findings:
+            if finding.is_combined or cohort.inference.inference != "paper":
+                families[finding.is_combined].append((finding, finding.null[draws]))
+    for findings, nulls in (zip(*family, strict=True) for family in families.values()):
+        corrected = study_wide_p([finding.strengths for finding in findings], nulls)
+        for finding, values in zip(findings, corrected, strict=True):
+            for rows in (finding.results, finding.rows):
+                for row, p in zip(rows, values.tolist(), strict=False):
+                    row["p_study"] = max(p, row["p_fwe"])  # a small design has that from every flip
 
 
 def write_clusters(writer: Writer, outcomes: list[Outcome]) -> None:
@@ -38,12 +41,12 @@ def write_clusters(writer: Writer, outcomes: list[Outcome]) -> None:
         if finding.table:
             name, columns = finding.table
             table = tsv_text(columns, (map(row.get, columns) for row in finding.rows))
-            writer.table(name, table, f"Surviving clusters of {finding.statistic}, largest first")
+            writer.table(name, table, "Surviving clusters, strongest first")
 
 
 def write_results(writer: Writer, cohort: Cohort, outcomes: list[Outcome]) -> None:
     rows = (
-        {"contrast": outcome.design.name, "test": finding.test, **result}
+        {**_identity(outcome), "test": finding.test, **result}
         for outcome in outcomes
         for finding in outcome.findings
         if finding.test
@@ -52,29 +55,73 @@ def write_results(writer: Writer, cohort: Cohort, outcomes: list[Outcome]) -> No
     table = tsv_text(RESULT_COLUMNS, (map(row.get, RESULT_COLUMNS) for row in rows))
     if cohort.domain.has_clusters:
         description = "Each surviving cluster of each test, from the graphs of single voxels"
+        description += "; and each region, from the mean of its voxels' measures" * bool(
+            cohort.atlas
+        )
     else:
         description = "Each region under each test, from the graphs of the region's own series"
-    writer.table(f"{GROUP}/results", table, description)
+    writer.table(f"{cohort.analysis.folder}/results", table, description)
 
 
 def write_tests(writer: Writer, cohort: Cohort, outcomes: list[Outcome]) -> list[dict[str, Any]]:
     """Returns the table's rows."""
     rows = [_test_row(cohort, outcome) for outcome in outcomes]
     table = tsv_text(list(rows[0]), (row.values() for row in rows))
-    writer.table(f"{GROUP}/tests", table, "Who entered each test, or why it was skipped")
+    writer.table(
+        f"{cohort.analysis.folder}/tests", table, "Who entered each test, or why it was skipped"
+    )
     return rows
 
 
+def write_stages(writer: Writer, cohort: Cohort) -> list[dict[str, Any]]:
+    """A paper's Table 1. Returns its rows."""
+    rows = []
+    for stage in in_order(stage for volumes in cohort.volumes.values() for stage in volumes):
+        names = [p.name for p in cohort.participants if cohort.volumes[p.name].get(stage)]
+        used = [
+            cohort.usage[name].get(stage, {}) | {"volumes": cohort.volumes[name][stage]}
+            for name in names
+        ]
+        keys = "minutes", "volumes", "segments", "mean_fd"
+        spreads = {
+            key: _spread([own[key] for own in used if own.get(key) is not None]) for key in keys
+        }
+        rows.append({"stage": stage, "participants": len(names), **spreads})
+    table = tsv_text(list(rows[0]), (row.values() for row in rows))
+    description = "What each stage has after censoring: the participants' median, and their range"
+    writer.table(f"{cohort.analysis.folder}/stages", table, description)
+    return rows
+
+
+def _spread(values: list[float]) -> str | None:
+    if not values:
+        return None
+    spelled = (
+        f"{v:.3g}" if v < 100 else f"{v:.0f}" for v in (median(values), min(values), max(values))
+    )
+    return "{} ({} to {})".format(*spelled)
+
+
+def _identity(outcome: Outcome) -> dict[str, str | None]:
+    term = outcome.design.term
+    return {"contrast": outcome.design.name, "term": term.name if term else None}
+
+
 def _test_row(cohort: Cohort, outcome: Outcome) -> dict[str, Any]:
-    members = [member.names.participant for member in outcome.design.members]
-    found = (f"{f.title} {len(f.rows)}" for f in outcome.findings if f.statistic == "F")
-    corrected = [row.get("p_study") for f in outcome.findings if f.test for row in f.rows]
+    design, own = outcome.design, [f for f in outcome.findings if f.domain == cohort.domain]
+    members = [member.participant.name for member in design.members]
+    headline = [row["p_study"] for f in outcome.findings if f.is_combined for row in f.rows]
     return {
-        "contrast": outcome.design.name,
+        "contrast": design.name,
         "n_participants": len(members),
         f"n_{cohort.domain.noun}": outcome.n_places,
-        cohort.domain.findings_noun: ", ".join(found) or None,
+        cohort.domain.findings_noun: ", ".join(
+            f"{f.title} {len(f.rows)}" for f in own if f.is_anova
+        )
+        or None,
         "skipped": outcome.why_skipped,
         "participants": " ".join(members) or None,
-        "n_study_wide": sum(p <= FAMILY_P for p in corrected if p) if all(corrected) else None,
+        "n_study_wide": sum(p <= FAMILY_P for p in headline),
+        "term": design.term and design.term.name,
+        "effect": design.term and design.term.comparison,
     }

@@ -1,8 +1,8 @@
-"""The tests of one design: each measure's evidence, thresholded and written as maps."""
+"""All the tests of one design, in the maps' own domain and in an atlas's regions."""
 
-from dataclasses import dataclass, field, replace
+from collections.abc import Iterator
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
@@ -10,16 +10,13 @@ from vga_fmri.arrays import Array
 from vga_fmri.group.cohort import Cohort
 from vga_fmri.group.design import Design
 from vga_fmri.group.files import GroupFiles
-from vga_fmri.group.findings import Finding, ThresholdedMap, direction, record_finding
+from vga_fmri.group.findings import Finding
+from vga_fmri.group.model_tests import test_combined, test_term
+from vga_fmri.group.paper_tests import test_curves, test_score
+from vga_fmri.group.reading import readers
 from vga_fmri.measures import measures
-from vga_fmri.measures.driving import NULL_DEGREE
-from vga_fmri.measures.evidence import Curves, Score
-from vga_fmri.outputs.names import bids_name
-from vga_fmri.settings import VOXEL_P
-from vga_fmri.stats import Clusters, paper_cluster_test
-from vga_fmri.stats.anova import Scores, as_z, interaction_scores, single_scores
-from vga_fmri.stats.clusters import flip_clusters
-from vga_fmri.stats.largest import largest_statistic_test
+from vga_fmri.measures.evidence import Curves, Ingredient, Score
+from vga_fmri.stats.linear import Model
 
 NARROW_VIEW = 0.1  # missing this share of what most participants cover is flagged
 
@@ -37,126 +34,37 @@ class Outcome:
 def run_tests(cohort: Cohort, design: Design, folder: Path, n_jobs: int = 1) -> Outcome:
     if design.why_skipped:
         return Outcome(design, folder, design.why_skipped)
-    files, noun = GroupFiles(cohort, design, folder, n_jobs), cohort.domain.noun
-    coverage = files.covered.sum(axis=0, dtype=np.int16)
+    domains = [GroupFiles(cohort, design, reader, folder, n_jobs) for reader in readers(cohort)]
+    findings = [finding for files in domains for finding in _findings(files) if finding]
+    findings.sort(key=lambda finding: (finding.domain != cohort.domain, not finding.is_combined))
+    why_skipped = None if findings else f"the participants share no {cohort.domain.noun}"
+    narrow = _narrow_views(design, domains[0].covered)
+    return Outcome(design, folder, why_skipped, int(domains[0].mask.sum()), narrow, findings)
+
+
+def _findings(files: GroupFiles) -> Iterator[Finding | None]:
+    noun, coverage = files.domain.noun, files.covered.sum(axis=0, dtype=np.int16)
     files.write_map("statmap", coverage, f"Participants who cover the {noun}", stat="coverage")
-    narrow = _narrow_views(design, files.covered[:, 2 * coverage >= len(files.covered)])
     if not files.mask.any():
-        return Outcome(design, folder, f"the participants share no {noun}", 0, narrow)
+        return
     files.write_map("mask", files.mask.astype(np.uint8), f"The {noun} tested")
-    findings = [
-        _test_curves(files, evidence)
-        if isinstance(evidence, Curves)
-        else _test_score(files, evidence)
-        for measure in measures(cohort.graphs)
-        for evidence in measure.evidence(files)
-    ]
-    return Outcome(
-        design, folder, None, int(files.mask.sum()), narrow, list(filter(None, findings))
-    )
+    if files.design.term:
+        yield from test_term(files)
+        return
+    scales, scores = np.sqrt([member.n_volumes for member in files.design.members]), {}
+    for evidence in (e for m in measures(files.cohort.graphs) for e in m.evidence(files)):
+        if isinstance(evidence, Curves):
+            yield test_curves(files, evidence)
+        elif isinstance(evidence, Score):
+            yield test_score(files, evidence)
+        elif isinstance(evidence, Ingredient):
+            scores[evidence.name] = evidence.values * scales[:, None].astype(np.float32)
+        del evidence  # so that one graph's curves are gone before the next one's are read
+    yield test_combined(files, scores, Model.of_mean(scales))
 
 
-def _narrow_views(design: Design, usual_places: Array) -> dict[str, float]:
-    missed = (~usual_places).sum(axis=1) / max(usual_places.shape[1], 1)
+def _narrow_views(design: Design, covered: Array) -> dict[str, float]:
+    usual = covered[:, 2 * covered.sum(axis=0) >= len(covered)]
+    missed = (~usual).sum(axis=1) / max(usual.shape[1], 1)
     shares = zip(design.members, missed.tolist(), strict=True)
-    return {member.names.participant: share for member, share in shares if share > NARROW_VIEW}
-
-
-def _test_curves(files: GroupFiles, evidence: Curves) -> Finding:
-    y, mask, domain, inference = (
-        evidence.levels,
-        files.mask,
-        files.cohort.domain,
-        files.cohort.inference,
-    )
-    present = np.isfinite(evidence.asymmetry)
-    if inference.inference == "paper":
-        clusters = paper_cluster_test(y, mask, seed=inference.random_seed, n_jobs=files.n_jobs)
-        clusters = replace(clusters, labels=clusters.labels[mask])
-        p, df_scale, correction = clusters.anova.p_uncorrected, np.ones(mask.sum()), "none"
-    else:
-        scores = interaction_scores(y if present.all() else np.nan_to_num(y))
-        clusters = _infer(files, scores, present, mask)
-        p, df_scale, correction = clusters.anova.p, clusters.anova.epsilon, "Greenhouse–Geisser"
-    anova, z = clusters.anova, as_z(p)
-    driving = _mean(files.read("drivingdegree", [evidence.entities])[:, 0, 0])
-    noted = bids_name("drivingdegree", **evidence.entities)
-    null_degree = float(np.mean([m.details[noted][NULL_DEGREE] for m in files.design.members]))
-    first, second = _mean(y)
-    maps = {
-        "F": (anova.f, f"F({anova.df[0]}, {_df(anova.df[1])}) of the interaction with Bin"),
-        "p": (p, f"Uncorrected p; correction of the degrees of freedom: {correction}"),
-        "z": (z, "That p as a one-sided z"),
-        "epsilon": (anova.epsilon, "Greenhouse–Geisser ε"),
-        "eta2": (anova.partial_eta_squared, "Partial η² of the interaction"),
-        "aovh": ((first - second).T, "Mean AoVH at degrees 2…9; of a contrast, first minus second"),
-        "drivingdegree": (driving, f"Mean driving degree; noise gives {null_degree:.2f}"),
-    }
-    for stat, (values, description) in maps.items():
-        whole = domain.expand(values, mask, outside=int(stat == "p"))
-        files.write_map("statmap", whole, description, **evidence.entities, stat=stat)
-
-    thresholded = ThresholdedMap(evidence, "F", anova.f, p, z, clusters, mask, evidence.asymmetry)
-    rows: list[dict[str, Any]] = []
-    curves = []
-    for places, peak in thresholded.surviving(inference):
-        members = present[:, peak]
-        curves.append(y.take(places, axis=-1).mean(axis=-1, dtype=np.float64)[members])
-        rows.append({
-            "peak_F": float(anova.f[peak]),
-            "df1": float(anova.df[0] * df_scale[peak]),
-            "df2": float(np.broadcast_to(anova.df[1], z.shape)[peak] * df_scale[peak]),
-            "epsilon": float(anova.epsilon[peak]),
-            "driving_degree": float(driving[places].mean()),
-            "driving_degree_null": null_degree,
-            **direction(curves[-1], files.stages),
-        })  # fmt: skip
-    return record_finding(files, thresholded, rows, curves)
-
-
-def _test_score(files: GroupFiles, evidence: Score) -> Finding | None:
-    """The t test, wherever enough participants have a value."""
-    domain = files.cohort.domain
-    testable = domain.testable(np.isfinite(evidence.asymmetry))
-    if not testable.any():
-        return None
-    values, mask = evidence.asymmetry.compress(testable, axis=1), files.mask.copy()
-    mask[files.mask] = testable
-    clusters = _infer(files, single_scores(np.nan_to_num(values)), np.isfinite(values), mask)
-    anova, mean = clusters.anova, _mean(values)
-    t, z = np.sign(mean) * np.sqrt(anova.f), np.sign(mean) * as_z(anova.p / 2)
-    description = f"t({_df(anova.df[1])}) of {evidence.quantity}; of a contrast, first minus second"
-    whole = domain.expand(evidence.sign * t, mask)
-    files.write_map("statmap", whole, description, **evidence.entities, stat="t")
-    thresholded = ThresholdedMap(evidence, "t", t, anova.p, z, clusters, mask, values)
-    rows = [
-        {
-            "peak_t": float(evidence.sign * t[peak]),
-            "df": int(np.broadcast_to(anova.df[1], t.shape)[peak]),
-            "mean": float(evidence.sign * mean[places].mean()),
-        }
-        for places, peak in thresholded.surviving(files.cohort.inference)
-    ]
-    return record_finding(files, thresholded, rows, [])
-
-
-def _infer(files: GroupFiles, scores: Scores, present: Array, mask: Array) -> Clusters:
-    flips, _ = files.design.flips(files.cohort.inference)
-    neighbours = files.cohort.domain.neighbours(mask)
-    if neighbours is None:
-        return largest_statistic_test(
-            replace(scores, counts=present.sum(axis=0)), flips, files.n_jobs
-        )
-    return flip_clusters(scores, neighbours, flips, VOXEL_P, files.n_jobs)
-
-
-def _mean(values: Array) -> Array:
-    """Over the participants who have a value. `nanmean` alone would copy every voxel's."""
-    mean: Array = values.mean(axis=0, dtype=np.float64)
-    gaps = np.isnan(mean)
-    mean[gaps] = np.nanmean(values[:, gaps], axis=0, dtype=np.float64)
-    return mean
-
-
-def _df(df: Array | int) -> str:
-    return f"up to {np.max(df)}" if np.ndim(df) else str(df)
+    return {member.participant.name: share for member, share in shares if share > NARROW_VIEW}

@@ -1,6 +1,6 @@
 """What will be done for one participant."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -12,9 +12,11 @@ from vga_fmri.inputs.runs import Run
 from vga_fmri.registration import fsl, template
 from vga_fmri.settings import FSL, Method
 from vga_fmri.stages.matching import Pair, Sample, contrast_name, contrast_pairs, draw_samples
+from vga_fmri.stages.sampling import distinct_times
 from vga_fmri.stages.segments import Segment, apply_minimums
 from vga_fmri.stages.timeline import Reading
 from vga_fmri.stages.vocabulary import in_order
+from vga_fmri.stages.windows import Cell, lay_windows, window_length
 
 
 @dataclass(frozen=True)
@@ -30,6 +32,7 @@ class Plan:
     readings: dict[str, Reading] = field(default_factory=dict, compare=False)  # by run
     notes: tuple[str, ...] = field(default=(), compare=False)
     problems: tuple[str, ...] = ()
+    datasets: dict[str, Path] = field(default_factory=dict, compare=False)
 
     @property
     def name(self) -> str:
@@ -72,11 +75,43 @@ class Plan:
     def samples(self, segments: list[Segment]) -> list[Sample]:
         return draw_samples(segments, self.method, self.repetition_times)
 
+    def windowed(self, segments: list[Segment]) -> list[Sample]:
+        """The windows of each stage in each session, where they hold half the usual minimum."""
+        runs, cells = {run.name: run for run in self.runs}, defaultdict(list)
+        for segment in segments:
+            if segment.stage and not segment.reason:
+                cells[runs[segment.bold].session, segment.stage].append(segment)
+        samples = []
+        for (session, stage), used in cells.items():
+            lengths = [window_length(self.method, runs[s.bold].repetition_time) for s in used]
+            samples.append(Sample(stage, lay_windows(used, lengths), None, True, session))
+        return [s for s in samples if 2 * s.n_volumes >= self.method.mapping.min_volumes]
+
+    def cell(self, windowed: Sample) -> Cell:
+        """As far as it is known before counting."""
+        times = self.repetition_times
+        return Cell(
+            participant=self.name,
+            session=windowed.session,
+            stage=windowed.stage,
+            n_volumes=windowed.n_volumes,
+            lengths=sorted({window.n_volumes for window in windowed.pieces}),
+            repetition_times=distinct_times(times[window.bold] for window in windowed.pieces),
+        )
+
     def unlike_pairs(self, segments: list[Segment]) -> list[Pair]:
         """The contrasts that only unlike repetition times keep this participant from."""
         as_if_alike = draw_samples(segments, self.method, dict.fromkeys(self.repetition_times, 1.0))
         drawn = {sample.pair for sample in self.samples(segments)}
         return list(dict.fromkeys(s.pair for s in as_if_alike if s.pair and s.pair not in drawn))
+
+    def uri(self, path: Path) -> str:
+        """An input as a BIDS URI. One that lies outside every dataset goes by its name alone."""
+        holding = [name for name, root in self.datasets.items() if path.is_relative_to(root)]
+        if not holding:
+            return f"bids:{list(self.datasets)[-1]}:{path.name}"
+        name = max(holding, key=lambda name: len(self.datasets[name].parts))
+        return f"bids:{name}:{path.relative_to(self.datasets[name]).as_posix()}"
 
     @property
     def inputs(self) -> list[Path]:

@@ -114,6 +114,7 @@ class Run:
     preprocessed: Preprocessed | None = None
     scrubbing: Scrubbing = Scrubbing()
     physio: tuple[Channel, ...] = ()
+    session: str | None = None
 
     @property
     def image(self) -> Image:
@@ -241,6 +242,7 @@ def open_run(source: Source, notes: list[str], with_confounds: bool) -> Run:
         confounds=source.confound_tables() if with_confounds else (),
         preprocessed=source.preprocessed,
         scrubbing=source.scrubbing(data, notes),
+        session=source.bold.entities.get("ses"),
     )
 
 

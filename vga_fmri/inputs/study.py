@@ -75,6 +75,7 @@ class Study:
             segments=tuple(segments),
             t1w=t1w,
             readings=readings,
+            datasets=self._settings.datasets,
             excluded=tuple(run_exclusions(self._settings.selection.exclude, subject)),
         )
         with _noting(problems):

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from vga_fmri.measures.ava import Ava
-from vga_fmri.measures.base import Measure
+from vga_fmri.measures.base import Column, Measure
 from vga_fmri.measures.degrees import DegreeCdf
 from vga_fmri.measures.delta_vga import DeltaVga
 from vga_fmri.measures.driving import DrivingDegree
@@ -18,3 +18,8 @@ def measures(graphs: Sequence[str]) -> list[Measure]:
         Sd(),
         Skewness(),
     ]
+
+
+def window_columns(graphs: Sequence[str]) -> list[Column]:
+    """In the order in which they are stored."""
+    return [column for measure in measures(graphs) for column in measure.window_columns]

@@ -7,34 +7,37 @@ import numpy as np
 
 from vga_fmri.arrays import Array
 from vga_fmri.cuts import EXTREMA_DECAYS, level
-from vga_fmri.measures.base import Map, Measure, Totals
-from vga_fmri.measures.evidence import Curves, Score, StoredMaps
-from vga_fmri.measures.pieces import Pieces
+from vga_fmri.measures.base import Column, Map, Measure, Totals
+from vga_fmri.measures.evidence import Score, StoredMaps
+from vga_fmri.measures.pieces import Pieces, Windows
 from vga_fmri.visibility.extrema import extrema_scatter, log_variance_ratio
 
 
 @dataclass(frozen=True)
 class Ava(Measure):
-    sentence = "Amplitude variance asymmetry (Davis et al., 2014) had a two-sided t test too."
+    sentence = "Amplitude variance asymmetry (Davis et al., 2014) was tested likewise."
+
+    window_columns = (Column("ava", "ava", "AVA", {"measure": "ava"}),)
 
     def count(self, pieces: Pieces) -> Array:
         """The scatter of peaks and of pits in units of the run's variance, each with its dof."""
         segments = [piece.values for piece in pieces]
-        if pieces[0].is_levelled:
-            # These can be too short for two peaks each, so they pool their peaks. NaN parts them.
-            parting = np.full((len(segments[0]), 1), np.nan)
-            levelled = (level(segment, EXTREMA_DECAYS) for segment in segments)
-            segments = [np.hstack([part for segment in levelled for part in (segment, parting)])]
-        scatter = extrema_scatter(segments)
-        scatter[..., 0] *= pieces.n_volumes / np.maximum(pieces.squares[:, None], 1e-300)
-        return scatter.reshape(len(scatter), -1).astype(np.float32)
+        if pieces[0].is_levelled:  # these can be too short for two peaks each
+            segments = [np.hstack([_parted(level(part, EXTREMA_DECAYS)) for part in segments])]
+        return _columns(segments, pieces.squares / pieces.n_volumes)
+
+    def count_windows(self, windows: Windows) -> Array:
+        (piece,) = windows.stacked
+        rows = level(piece.values, EXTREMA_DECAYS) if piece.is_levelled else piece.values
+        variance = windows.total(piece.squares)[:, 0] / windows.weights.sum()
+        return _columns([_parted(rows).reshape(windows.n_places, -1)], variance)
 
     def maps(self, sides: Sequence[Totals]) -> Iterator[Map]:
         for side in sides:
             ava = log_variance_ratio(side.columns.reshape(-1, 2, 2))
             yield Map("ava", ava, "log(variance of peaks / of pits)", side.stage)
 
-    def evidence(self, stored: StoredMaps) -> Iterator[Curves | Score]:
+    def evidence(self, stored: StoredMaps) -> Iterator[Score]:
         yield Score(
             test="ava",
             title="AVA",
@@ -42,3 +45,14 @@ class Ava(Measure):
             asymmetry=stored.effect("ava"),
             quantity="AVA",
         )
+
+
+def _parted(rows: Array) -> Array:
+    """With NaN at the end, so that pieces can be joined to pool their peaks."""
+    return np.hstack([rows, np.full((len(rows), 1), np.nan)])
+
+
+def _columns(segments: list[Array], variance: Array) -> Array:
+    scatter = extrema_scatter(segments)
+    scatter[..., 0] /= np.maximum(variance[:, None], 1e-300, dtype=np.float64)
+    return scatter.reshape(len(scatter), -1).astype(np.float32)

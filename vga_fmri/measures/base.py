@@ -8,8 +8,8 @@ from typing import Any, ClassVar
 import numpy as np
 
 from vga_fmri.arrays import Array
-from vga_fmri.measures.evidence import Curves, Score, StoredMaps
-from vga_fmri.measures.pieces import Pieces
+from vga_fmri.measures.evidence import Evidence, Ingredient, StoredMaps
+from vga_fmri.measures.pieces import Pieces, Windows
 
 
 @dataclass(frozen=True)
@@ -35,6 +35,16 @@ class Map:
 
 
 @dataclass(frozen=True)
+class Column:
+    """One number per place, from comparable windows. With a `test`, models are fitted to it."""
+
+    name: str
+    test: str | None = None
+    title: str = ""
+    entities: dict[str, str] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
 class Measure(ABC):
     """Columns that add up over runs, the maps that follow from their sums, and their tests."""
 
@@ -51,9 +61,22 @@ class Measure(ABC):
     def maps(self, sides: Sequence[Totals]) -> Iterator[Map]:
         """The maps of one stage, or of the two sides of a contrast."""
 
-    def evidence(self, stored: StoredMaps) -> Iterator[Curves | Score]:
+    def evidence(self, stored: StoredMaps) -> Iterator[Evidence | Ingredient]:
         """What the group level tests."""
         return iter(())
+
+    @property
+    def window_columns(self) -> tuple[Column, ...]:
+        """What it gives on comparable windows. If anything, it has the two methods below."""
+        return ()
+
+    def count_windows(self, windows: Windows) -> Array:
+        """As `count`."""
+        return windows.total(self.count(windows.stacked))
+
+    def window_values(self, totals: Totals) -> Array:
+        """(places, `window_columns`)."""
+        return np.column_stack([found.values for found in self.maps([totals])])
 
 
 @dataclass(frozen=True)
@@ -66,6 +89,10 @@ class RunAverage(Measure):
     @abstractmethod
     def of_run(self, pieces: Pieces) -> Array:
         """(places,); NaN where it is undefined."""
+
+    @property
+    def window_columns(self) -> tuple[Column, ...]:
+        return (Column(self.suffix),)
 
     def of_average(self, average: Array) -> Array:
         return average

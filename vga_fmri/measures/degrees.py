@@ -6,23 +6,34 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from vga_fmri.arrays import Array
-from vga_fmri.measures.base import Map, Measure, Totals
-from vga_fmri.measures.evidence import Curves, Score, StoredMaps
-from vga_fmri.measures.pieces import Pieces
+from vga_fmri.measures.base import Column, Map, Measure, Totals
+from vga_fmri.measures.evidence import Curves, Evidence, Ingredient, Score, StoredMaps
+from vga_fmri.measures.pieces import Pieces, Windows
 from vga_fmri.settings import DEGREES, VIEWS
-from vga_fmri.visibility.graphs import cumulative_counts, top_minus_bottom
+from vga_fmri.visibility.graphs import cumulative_counts, summed_scores, top_minus_bottom
 
 # An HVG's mean degree is the same in both views, so its asymmetry is one of shape. Upward
 # haemodynamic events move the top graph's nodes from degrees 3 and 4 to 5 and 6.
 HVG_SHAPE = np.array([0, *[-1 / 2] * 2, *[1 / 5] * 5], np.float32)
+
+# The weights of the AoVH in each score. A graph's first is its asymmetry.
+SCORES = {
+    "vg": {
+        "asymmetry_vg": np.full(len(DEGREES), -1 / len(DEGREES), np.float32),
+        "low_degrees_vg": np.array([0, -1 / 2, -1 / 2, *[0] * 5], np.float32),
+    },
+    "hvg": {"asymmetry_hvg": HVG_SHAPE},
+}
+# The combined test's clusters take their sign from the first that it has.
+COMBINED = "low_degrees_vg", "asymmetry_vg", "asymmetry_hvg"
 
 
 @dataclass(frozen=True)
 class DegreeCdf(Measure):
     graph: str
     sentence = (
-        "The difference of the distributions had a two-sided t test: its mean for a natural graph, "
-        "and for a horizontal one its mean at degrees 5 to 9 minus that at 3 and 4."
+        "The difference of the distributions was tested as one signed score: its mean for a "
+        "natural graph, and for a horizontal one its mean at degrees 5 to 9 minus that at 3 and 4."
     )
 
     def count(self, pieces: Pieces) -> Array:
@@ -33,6 +44,9 @@ class DegreeCdf(Measure):
         """(places, views, degrees)."""
         shares: Array = totals.columns / totals.volumes[:, None]
         return shares.reshape(-1, len(VIEWS), len(DEGREES))
+
+    def asymmetry(self, totals: Totals) -> Array:
+        return np.asarray(top_minus_bottom(self.cdfs(totals)) @ self._weights[0])
 
     def maps(self, sides: Sequence[Totals]) -> Iterator[Map]:
         graph = {"graph": self.graph}
@@ -46,13 +60,15 @@ class DegreeCdf(Measure):
                 description = "Share of nodes with degree ≤ 2 … 9"
                 yield Map("cdf", cdf, description, side.stage, graph | {"view": view})
 
-    def evidence(self, stored: StoredMaps) -> Iterator[Curves | Score]:
+    def evidence(self, stored: StoredMaps) -> Iterator[Evidence | Ingredient]:
         graph, title = {"graph": self.graph}, self.graph.upper()
         if len(stored.stages) > 1:
             levels = stored.read("aovh", [graph | {"stage": stage} for stage in stored.stages])
         else:
             levels = stored.read("cdf", [graph | {"view": view} for view in VIEWS])
         # By participant, so that no second copy of the curves is ever in memory.
+        values = np.stack([self._weights @ (first - second) for first, second in levels], axis=1)
+        yield from map(Ingredient, SCORES[self.graph], values)
         mean = Score(
             test=f"signed-{self.graph}",
             title=title,
@@ -66,7 +82,7 @@ class DegreeCdf(Measure):
             shape = replace(
                 mean,
                 entities=graph | {"measure": "shape"},
-                asymmetry=np.array([HVG_SHAPE @ (first - second) for first, second in levels]),
+                asymmetry=values[0],
                 quantity="the score of shape",
                 sign=1,
             )
@@ -79,3 +95,31 @@ class DegreeCdf(Measure):
             levels=levels,
         )
         yield from scores
+
+    @property
+    def window_columns(self) -> tuple[Column, ...]:
+        asymmetry, *others = SCORES[self.graph]
+        entities = {"graph": self.graph, "measure": "asymmetry"}
+        tested = Column(asymmetry, f"signed-{self.graph}", self.graph.upper(), entities)
+        return tested, *map(Column, others), Column(first_half(asymmetry))
+
+    def count_windows(self, windows: Windows) -> Array:
+        scores = summed_scores(windows.stacked[0].degrees(self.graph), self._weights)
+        return np.hstack([windows.total(scores), 2 * windows.total(scores[:, :1], early=True)])
+
+    def window_values(self, totals: Totals) -> Array:
+        return np.asarray(totals.columns / totals.volumes[:, None])
+
+    @property
+    def _weights(self) -> Array:
+        return np.array(list(SCORES[self.graph].values()))
+
+
+def main_score(graphs: Sequence[str]) -> str:
+    """The asymmetry that gives a finding its side and size."""
+    return next(iter(SCORES[graphs[0]]))
+
+
+def first_half(score: str) -> str:
+    """The column that has this score for the first half of a participant's data."""
+    return f"{score}_first_half"

@@ -19,6 +19,14 @@ class StoredMaps(Protocol):
         """(participants, places): a stage's values, or a contrast's first minus its second."""
 
 
+@dataclass(frozen=True)
+class Ingredient:
+    """A score (participants, places) for the combined test."""
+
+    name: str
+    values: Array
+
+
 @dataclass(frozen=True, kw_only=True)
 class Evidence:
     """One test. `asymmetry` (participants, places) is positive towards peaks."""

@@ -7,6 +7,7 @@ import numpy as np
 
 from vga_fmri.arrays import Array
 from vga_fmri.cuts import level
+from vga_fmri.stages.windows import Window
 from vga_fmri.visibility.graphs import both_degrees, full_counts
 
 
@@ -69,3 +70,23 @@ class Pieces(tuple[Piece, ...]):
         if graph not in self._histograms:
             self._histograms[graph] = full_counts([piece.degrees(graph) for piece in self])
         return self._histograms[graph]
+
+
+class Windows:
+    """One run's windows of a stage. Each is a row of `stacked`, place by place."""
+
+    def __init__(
+        self, series: Array, windows: Sequence[Window], is_levelled: bool, unit: float = 1.0
+    ) -> None:
+        volumes = np.add.outer([w.first_volume for w in windows], np.arange(windows[0].n_volumes))
+        rows = series.take(volumes.ravel(), axis=1).reshape(-1, volumes.shape[1])
+        self.stacked = Pieces([Piece(rows, is_levelled)], unit)
+        self.weights, self.early_weights = np.transpose(
+            [(w.weight, w.early_weight) for w in windows]
+        )
+        self.n_places = len(series)
+
+    def total(self, columns: Array, early: bool = False) -> Array:
+        """The sums (places, columns) of `stacked`'s, in which each volume counts about once."""
+        shares = (self.early_weights if early else self.weights) / self.stacked.n_volumes
+        return np.asarray(shares @ columns.reshape(self.n_places, len(shares), -1), np.float32)

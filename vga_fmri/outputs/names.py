@@ -4,12 +4,18 @@ from dataclasses import dataclass
 
 from vga_fmri.domains import Domain
 from vga_fmri.stages.matching import contrast_name
-
-GROUP = "group"
+from vga_fmri.stages.windows import Cell
 
 
 def bids_name(suffix: str, **entities: str | None) -> str:
     return "_".join([*(f"{key}-{value}" for key, value in entities.items() if value), suffix])
+
+
+def windows_name(cell: Cell, domain: Domain) -> str:
+    """Without extension."""
+    owners = [cell.participant, *([f"ses-{cell.session}"] if cell.session else [])]
+    name = bids_name("windows", **domain.entities, stage=cell.stage)
+    return f"{'/'.join(owners)}/func/{'_'.join(owners)}_{name}"
 
 
 @dataclass(frozen=True)

@@ -12,12 +12,14 @@ from vga_fmri import __version__
 from vga_fmri.arrays import Array
 from vga_fmri.domains import Domain
 from vga_fmri.outputs.migration import FORMAT_VERSION
-from vga_fmri.settings import options_of
+from vga_fmri.settings import DEGREES, options_of
 from vga_fmri.storage import json_text
 
 NAME = "vga-fmri"
 STAGED = ".staged"
 _LIBRARIES = (
+    "formulaic",
+    "matplotlib",
     "nibabel",
     "niimath",
     "nilearn",
@@ -62,9 +64,11 @@ class Writer:
         return path
 
     def map(
-        self, name: str, whole: Array, domain: Domain, description: str, **details: object
+        self, name: str, whole: Array, domain: Domain, description: str, **details: Any
     ) -> None:
-        domain.write(self.path(f"{name}{domain.extension}"), whole)
+        """`Columns` among the details names those of `whole`; by default they are the degrees."""
+        columns = details.get("Columns") or [f"degree_{k}" for k in DEGREES]
+        domain.write(self.path(f"{name}{domain.extension}"), whole, columns)
         self._sidecar(name, {"Description": description, **details})
 
     def table(self, name: str, text: str, description: str) -> None:

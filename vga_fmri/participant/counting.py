@@ -1,32 +1,37 @@
 """One run, from its file to each measure's columns on its own grid."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
+from typing import cast
 
 import numpy as np
 from scipy import sparse
 
-from vga_fmri import denoise
 from vga_fmri.arrays import Array, thread_map
-from vga_fmri.errors import InputError
-from vga_fmri.images import Image, open_image
-from vga_fmri.inputs.confounds import GLOBAL_SIGNAL
 from vga_fmri.inputs.runs import Run
 from vga_fmri.measures import measures
 from vga_fmri.measures.base import Measure
 from vga_fmri.measures.degrees import DegreeCdf
-from vga_fmri.measures.pieces import Piece, Pieces
-from vga_fmri.participant.masking import MaskedRun, read_run, row_chunks
+from vga_fmri.measures.pieces import Piece, Pieces, Windows
+from vga_fmri.participant.cleaning import clean_run
+from vga_fmri.participant.masking import row_chunks
 from vga_fmri.participant.screening import Screening
 from vga_fmri.registration.motion import Motion
-from vga_fmri.registration.tissues import Tissues, purest
+from vga_fmri.registration.tissues import Tissues
 from vga_fmri.settings import Method
 from vga_fmri.stages.matching import Sample
 from vga_fmri.stages.segments import Segment
+from vga_fmri.stages.windows import Window
 
 Columns = dict[Measure, Array]
+
+
+@dataclass(frozen=True)
+class Levelling:
+    segments: bool
+    windows: bool
 
 
 @dataclass(frozen=True)
@@ -56,27 +61,17 @@ def count_run(
     shares = _shares(screening, run.name)
     if not shares:
         return None
-    source = replace(run, data=open_image(realigned)) if realigned else run
-    masked = read_run(source, _brain(run, tissues), screening.runs[run.name], motion, n_jobs)
-    _require_places(run, masked)
-    global_signal, slope = masked.mean_series(slice(None)), source.data.slope
-    clean = _cleaner(run, screening, masked, tissues, global_signal)
-    series, rows, samples = masked.series, masked.rows, list(shares.values())
-    if fwhm := method.denoising.smooth_fwhm:
-        series, rows = series[rows].astype(np.float32, copy=False), np.arange(len(rows))
-        denoise.smooth(series, masked.mask, fwhm / denoise.FWHM_PER_SD / run.image.grid.zooms)
-    wanted = measures(method.mapping.graph)
-    unit = slope * 100 / masked.baseline if masked.baseline else slope
+    cleaned = clean_run(run, method, screening, realigned, motion, tissues, n_jobs)
+    masked, samples, wanted = cleaned.masked, list(shares.values()), measures(method.mapping.graph)
+    # Windows are levelled for everyone or for no one, since they are compared across people.
+    levelling = Levelling(segments=screening.levels, windows=method.denoising.guards_cuts)
 
     def count(part: slice) -> list[Columns]:
-        chunk = clean(series[rows[part]])
-        # Of the file's scaling, only the sign matters to a graph.
-        upright = -chunk.astype(float) if slope < 0 else chunk
-        return count_samples(upright, samples, wanted, screening.levels, unit)
+        return count_samples(cleaned.series(part), samples, wanted, levelling, cleaned.unit)
 
-    parts = thread_map(count, row_chunks(len(rows), run.n_volumes), n_jobs)
+    parts = thread_map(count, row_chunks(len(masked.rows), run.n_volumes), n_jobs)
     cdfs = [measure for measure in wanted if isinstance(measure, DegreeCdf)]
-    overall = count_samples(slope * global_signal[None], samples, cdfs, screening.levels)
+    overall = count_samples(cleaned.global_signal[None], samples, cdfs, levelling)
     return RunCounts(
         name=run.name,
         mask=masked.mask,
@@ -93,16 +88,21 @@ def count_samples(
     series: Array,
     samples: Sequence[Sample],
     wanted: Sequence[Measure],
-    levels: bool,
+    levelling: Levelling,
     unit: float = 1.0,
 ) -> list[Columns]:
     """Count one run's `series` (places, volumes). A piece that samples share is built once."""
 
     @cache
     def piece(segment: Segment) -> Piece:
-        return Piece(series[:, segment.volumes], levels)
+        return Piece(series[:, segment.volumes], levelling.segments)
 
     def count(sample: Sample) -> Columns:
+        if sample.is_windowed:
+            windows = Windows(
+                series, cast(Sequence[Window], sample.pieces), levelling.windows, unit
+            )
+            return {m: m.count_windows(windows) for m in wanted if m.window_columns}
         pieces = Pieces([piece(segment) for segment in sample.pieces], unit)
         return {m: m.count(pieces) for m in wanted if m.in_contrasts or not sample.pair}
 
@@ -126,50 +126,3 @@ def _shares(screening: Screening, run: str) -> dict[int, Sample]:
         for sample in screening.samples
     )
     return {index: share for index, share in enumerate(shares) if share.pieces}
-
-
-def _brain(run: Run, tissues: Tissues | None) -> Array | None:
-    if tissues:
-        return tissues.mask
-    if not isinstance(run.data, Image):
-        return np.ones(run.data.shape, bool)
-    assert run.preprocessed, "a raw run comes with its tissues"
-    return open_image(run.preprocessed.mask).mean() > 0.5 if run.preprocessed.mask else None
-
-
-def _require_places(run: Run, masked: MaskedRun) -> None:
-    if not masked.mask.any():
-        causes = ", ".join(f"{n} {fault}" for fault, n in masked.masked_out.items() if n)
-        place = "voxel in the brain" if isinstance(run.data, Image) else "region"
-        raise InputError(
-            f"{run.data.path}: no {place} is usable ({causes or 'none is in view'}). "
-            "Look at the run, or leave it out with --exclude."
-        )
-
-
-def _cleaner(
-    run: Run, screening: Screening, masked: MaskedRun, tissues: Tissues | None, global_signal: Array
-) -> Callable[[Array], Array]:
-    """The function that denoises a chunk of this run's series."""
-    regressors, kept = screening.runs[run.name].regressors, screening.runs[run.name].kept
-    if not regressors:
-        return np.asarray
-    computed = {GLOBAL_SIGNAL: global_signal}
-    if tissues:
-        computed["white_matter"] = masked.mean_series(purest(tissues.white_matter[masked.mask]))
-        computed["csf"] = masked.mean_series(purest(tissues.csf[masked.mask]))
-    white_matter = computed.get("white_matter", regressors.white_matter)
-    assert white_matter is not None
-    sound = screening.runs[run.name].sound
-    lagged = denoise.shifted(white_matter, sound, regressors.lags)
-    signals = np.column_stack(
-        [*regressors.signals, *(computed[name] for name in regressors.computed), *lagged]
-    )
-    basis = denoise.nuisance_basis(regressors.motion, signals, sound, run.repetition_time)
-
-    segments = [segment for segment in screening.segments if segment.bold == run.name]
-    stages = np.repeat([s.stage or "" for s in segments], [s.n_volumes for s in segments])
-    in_use = {segment.stage for segment in segments if not segment.reason}
-    stage_volumes = [np.flatnonzero((stages == stage) & kept) for stage in in_use]
-    floats = np.promote_types(masked.series.dtype, np.float32)
-    return lambda chunk: denoise.clean(chunk.astype(floats, copy=False), basis, stage_volumes)

@@ -1,6 +1,7 @@
 """Which volumes of a participant's runs are used, once their motion is known."""
 
 import zlib
+from collections.abc import Container
 from dataclasses import dataclass
 
 import numpy as np
@@ -65,6 +66,16 @@ class Screening:
     runs: dict[str, RunScreening]
     levels: bool  # whether pieces are levelled
 
+    def mean_displacement(self, stage: str, runs: Container[str]) -> float | None:
+        """Of all that is scored as `stage` in these runs, whether censored or not."""
+        measured = [
+            displacement[segment.volumes]
+            for segment in self.segments
+            if segment.stage == stage and segment.bold in runs and segment.bold in self.runs
+            if (displacement := self.runs[segment.bold].displacement) is not None
+        ]
+        return float(np.concatenate(measured).mean()) if measured else None
+
 
 def screen(plan: Plan, motions: list[Motion] | None = None) -> Screening:
     """Censor, cut and match. `motions` is None unless the runs were realigned here."""
@@ -92,7 +103,7 @@ def screen(plan: Plan, motions: list[Motion] | None = None) -> Screening:
         for part in (censor(segment, reasons[segment.bold]) if segment.bold in runs else [segment])
     ]
     judged = apply_minimums(parts, plan.method)
-    return Screening(judged, plan.samples(judged), runs, is_guarded)
+    return Screening(judged, plan.samples(judged) + plan.windowed(judged), runs, is_guarded)
 
 
 def _with_change_margins(

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +14,7 @@ from vga_fmri.errors import InputError
 from vga_fmri.inputs.plan import Plan
 from vga_fmri.measures.base import Measure, Totals
 from vga_fmri.measures.degrees import DegreeCdf
-from vga_fmri.outputs.names import MapNames, bids_name
+from vga_fmri.outputs.names import MapNames, bids_name, windows_name
 from vga_fmri.outputs.staging import Writer, provenance
 from vga_fmri.participant.counting import RunCounts
 from vga_fmri.participant.pooling import PlacedRun, coverage, place_run, pool_sample
@@ -26,6 +26,7 @@ from vga_fmri.settings import DEGREES, FSL, SEED, options_of
 from vga_fmri.stages.matching import Sample, contrast_name
 from vga_fmri.stages.sampling import distinct_times
 from vga_fmri.stages.segments import segments_table, used_volumes
+from vga_fmri.stages.windows import Cell
 
 Curves = dict[tuple[str, str], Array]  # top and bottom CDF, by stage and graph
 
@@ -38,9 +39,11 @@ class Summary:
     screening: Screening
     folder: Path
     maps: list[dict[str, Any]] = field(default_factory=list)
+    cells: list[Cell] = field(default_factory=list)
     alignments: dict[str, Alignment] = field(default_factory=dict)
     masked_out: dict[str, dict[str, int]] = field(default_factory=dict)
     overlays: dict[str, Array] = field(default_factory=dict)  # images of the runs, by caption
+    asymmetry: dict[str, tuple[Array, Array]] = field(default_factory=dict)  # and its mask
     curves: Curves = field(default_factory=dict)
     global_curves: Curves = field(default_factory=dict)
 
@@ -54,7 +57,9 @@ class Summary:
             "settings": options_of(self.plan.method),
             "domain": asdict(self.plan.domain) if self.maps else None,
             "volumes": used_volumes(self.screening.segments),
+            "usage": {s.stage: self._usage(s) for s in self.screening.samples if s.is_whole_stage},
             "maps": self.maps,
+            "cells": [asdict(cell) for cell in self.cells],
             "runs": [run.name for run in self.plan.runs],
             "excluded": self.plan.excluded,
             "repetition_times": distinct_times(self.plan.repetition_times.values()),
@@ -62,6 +67,14 @@ class Summary:
             "physio": sorted({channel.kind for run in self.plan.runs for channel in run.physio}),
             "alignments": {run: asdict(alignment) for run, alignment in self.alignments.items()},
             "misregistered": self.misregistered,
+        }
+
+    def _usage(self, sample: Sample) -> dict[str, float | None]:
+        times = self.plan.repetition_times
+        return {
+            "minutes": sum(piece.n_volumes * times[piece.bold] for piece in sample.pieces) / 60,
+            "segments": len(sample.pieces),
+            "mean_fd": self.screening.mean_displacement(sample.stage, times),
         }
 
 
@@ -73,7 +86,7 @@ def write_maps(
     warps: Sequence[Warp] = (),
 ) -> Summary:
     programs = {"fsl": fsl.version()} if plan.method.route == FSL else {}
-    writer = Writer(folder, provenance(map(str, plan.inputs), [plan.method], SEED, **programs))
+    writer = Writer(folder, provenance(map(plan.uri, plan.inputs), [plan.method], SEED, **programs))
     table = segments_table(screening.segments)
     writer.table(f"{plan.name}/{plan.name}_segments", table, "Every stretch of every scored run")
     summary = Summary(plan, screening, folder)
@@ -88,7 +101,10 @@ def write_maps(
         _write_boldref(writer, domain, runs, summary)
     sets = defaultdict(list)
     for index, sample in enumerate(screening.samples):
-        sets[sample.stages].append(index)
+        if sample.is_windowed:
+            _write_windows(writer, runs, index, summary)
+        else:
+            sets[sample.stages].append(index)
     for stages, indices in sets.items():
         _write_set(writer, MapNames(plan.name, domain, stages), runs, indices, summary)
     return summary
@@ -137,6 +153,33 @@ def _write_set(
     )
     if len(indices) == 1:
         _note_curves(summary, runs, indices[0], sides[0])
+        main = DegreeCdf(summary.plan.method.mapping.graph[0])
+        summary.asymmetry[samples[0].stage] = main.asymmetry(sides[0][main]), mask
+
+
+def _write_windows(writer: Writer, runs: list[PlacedRun], index: int, summary: Summary) -> None:
+    plan, sample, mask = summary.plan, summary.screening.samples[index], coverage(runs, [index])
+    totals, main = pool_sample(runs, index, sample, mask), DegreeCdf(plan.method.mapping.graph[0])
+    cell = replace(
+        plan.cell(sample),
+        mean_fd=summary.screening.mean_displacement(
+            sample.stage, [run.name for run in plan.runs if run.session == sample.session]
+        ),
+        global_asymmetry=float(
+            main.window_values(_of_mean_signal(runs, index, sample, main))[0, 0]
+        ),
+    )
+    values = np.hstack([measure.window_values(sums) for measure, sums in totals.items()])
+    writer.map(
+        windows_name(cell, plan.domain),
+        plan.domain.expand(values, mask),
+        plan.domain,
+        "Each measure on comparable windows",
+        Columns=[column.name for measure in totals for column in measure.window_columns],
+        WindowLengths=cell.lengths,
+        Volumes=cell.n_volumes,
+    )
+    summary.cells.append(cell)
 
 
 def _pieces(samples: list[Sample]) -> list[dict[str, Any]]:
@@ -148,10 +191,13 @@ def _note_curves(
     summary: Summary, runs: list[PlacedRun], index: int, totals: dict[Measure, Totals]
 ) -> None:
     sample = summary.screening.samples[index]
-    overall = [run.counts.global_columns[index] for run in runs if index in run.counts.columns]
     for graph in summary.plan.method.mapping.graph:
         measure, key = DegreeCdf(graph), (sample.stage, graph)
         summary.curves[key] = measure.cdfs(totals[measure]).mean(axis=0, dtype=np.float64)
-        counts = np.sum([columns[measure] for columns in overall], axis=0)
-        pooled = Totals(sample.stage, counts, np.array([sample.n_volumes]), ())
-        summary.global_curves[key] = measure.cdfs(pooled)[0]
+        summary.global_curves[key] = measure.cdfs(_of_mean_signal(runs, index, sample, measure))[0]
+
+
+def _of_mean_signal(runs: list[PlacedRun], index: int, sample: Sample, measure: Measure) -> Totals:
+    shares = [run.counts.global_columns[index] for run in runs if index in run.counts.columns]
+    counts = np.sum([columns[measure] for columns in shares], axis=0)
+    return Totals(sample.stage, counts, np.array([sample.n_volumes]), ())

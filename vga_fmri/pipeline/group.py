@@ -13,17 +13,18 @@ def init_group_wf(cohort: Cohort, n_jobs: int) -> Workflow:
     """Test each stage and contrast in turn, with all threads, and report them together."""
     workflow = Workflow("group")
     outcomes = Node(Merge(len(cohort.designs)), "outcomes")
+    report = step(report_group, "staged", n_jobs, cohort=cohort)
     for index, design in enumerate(cohort.designs):
-        memory = costs.group_mb(len(design.members), cohort.domain, n_jobs)
+        memory = costs.group_mb(design.size, cohort.domain, n_jobs)
         test = step(
             run_tests,
             "outcome",
             n_jobs,
             memory,
-            f"test_{design.name}",
+            f"test_{design.name}" + (f"_{design.term.label}" if design.term else ""),
             cohort=cohort,
             design=design,
         )
         workflow.connect(test, "outcome", outcomes, f"in{index + 1}")
-    workflow.connect(outcomes, "out", step(report_group, "staged", cohort=cohort), "outcomes")
+    workflow.connect(outcomes, "out", report, "outcomes")
     return workflow

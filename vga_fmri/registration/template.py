@@ -55,18 +55,22 @@ def sample_at(values: Array, grid: Grid, positions: Array) -> Array:
     return sampled
 
 
+def nilearn_data() -> Path:
+    """Found by its path, since importing nilearn would cost every participant's process seconds."""
+    package = find_spec("nilearn")
+    assert package and package.origin
+    return Path(package.origin).parent / "datasets" / "data"
+
+
 @cache
 def template(kind: str, grid: Grid) -> Array:
     """The skull-stripped "t1", or the probability of "gm" or "wm", from 0 to 1."""
-    # By its path, since importing nilearn would cost every participant's process seconds.
-    package = find_spec("nilearn")
-    assert package and package.origin
-    folder = Path(package.origin).parent / "datasets" / "data"
-    image = open_image(folder / f"mni_icbm152_{kind}_tal_nlin_sym_09a_converted.nii.gz")
+    image = open_image(nilearn_data() / f"mni_icbm152_{kind}_tal_nlin_sym_09a_converted.nii.gz")
     values = image.read()[..., 0]
     return regrid(values / values.max(), image.grid, grid)
 
 
+@cache
 def brain_mask(grid: Grid) -> Array:
     mask: Array = ndimage.binary_fill_holes(template("t1", grid) > 0.2)
     return mask

@@ -1,17 +1,46 @@
-"""matplotlib figures that suit the pages."""
+"""matplotlib figures, for print and for the pages."""
 
 import io
+from dataclasses import dataclass
+from typing import Any
 
+from matplotlib import rc_context
 from matplotlib.figure import Figure
 
+from vga_fmri.outputs.staging import Writer
+
 WIDTH = 11  # inches, for every figure, so that their type is of one size on the page
+PRINT_DPI = 300
+_LIVE_TEXT: Any = {"svg.fonttype": "none", "svg.hashsalt": "vga-fmri"}
 
 
-def new_figure(height: float) -> Figure:
-    return Figure((WIDTH, height), dpi=110, layout="constrained")
+def new_figure(height: float, automatic: bool = True) -> Figure:
+    """An `automatic` layout takes as long as the drawing."""
+    return Figure((WIDTH, height), dpi=110, layout="constrained" if automatic else None)
 
 
-def image_bytes(figure: Figure, kind: str = "png") -> bytes:
+def image_bytes(figure: Figure, kind: str = "png", dpi: float | None = None) -> bytes:
     content = io.BytesIO()
-    figure.savefig(content, format=kind)
+    how: Any = (
+        {"pil_kwargs": {"compress_level": 1}} if kind == "png" else {"metadata": {"Date": None}}
+    )
+    with rc_context(_LIVE_TEXT):
+        figure.savefig(content, format=kind, dpi=dpi or figure.dpi, **how)
     return content.getvalue()
+
+
+@dataclass(frozen=True)
+class Gallery:
+    """Stages figures for print, under names that begin with `stem`."""
+
+    writer: Writer
+    stem: str
+
+    def add(self, figure: Figure, name: str) -> str:
+        """Returns the SVG's text."""
+        drawing = image_bytes(figure, "svg", PRINT_DPI)
+        self.writer.path(f"{self.stem}{name}.svg").write_bytes(drawing)
+        self.writer.path(f"{self.stem}{name}.png").write_bytes(
+            image_bytes(figure, "png", PRINT_DPI)
+        )
+        return drawing.decode()

@@ -1,81 +1,136 @@
-"""The group's page, and the paper's Figures 5 and 6."""
+"""The group's tables and page."""
 
-from collections.abc import Callable, Sequence
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
-
-from matplotlib.figure import Figure
+from typing import Any
 
 from vga_fmri import __version__, cuts, denoise, settings
-from vga_fmri.domains import Regions, Voxels
+from vga_fmri.arrays import Array
+from vga_fmri.domains import Voxels
+from vga_fmri.group import tables
 from vga_fmri.group.cohort import Cohort
+from vga_fmri.group.controls import controls
 from vga_fmri.group.files import group_provenance
 from vga_fmri.group.findings import Finding
-from vga_fmri.group.tables import add_study_p, write_clusters, write_results, write_tests
+from vga_fmri.group.headlines import Headline, headlines
+from vga_fmri.group.regions import write_regions
 from vga_fmri.group.tests import Outcome
-from vga_fmri.images import open_image
+from vga_fmri.images import Grid, open_image
 from vga_fmri.measures import measures
-from vga_fmri.outputs.names import GROUP, bids_name
+from vga_fmri.outputs.names import bids_name
 from vga_fmri.outputs.staging import Staged, Writer
 from vga_fmri.registration.template import mni_grid, template
-from vga_fmri.report import maps
-from vga_fmri.report.figures import image_bytes
-from vga_fmri.report.findings import CURVES_SHOWN, curves_figure, heading
+from vga_fmri.report.controls import controls_figure
+from vga_fmri.report.curves import curves_figure
+from vga_fmri.report.figures import Gallery, image_bytes
+from vga_fmri.report.maps import MapDrawer
 from vga_fmri.report.page import render
+from vga_fmri.report.references import references
 from vga_fmri.report.regions import regions_figure
 from vga_fmri.stages.sampling import distinct_times, pooling_warning
 from vga_fmri.stats.montecarlo import N_SIMULATIONS
 
+_MOST_EXAMINED, _MOST_ROWS, _MOST_VIEWERS = 24, 30, 4
 
-def report_group(cohort: Cohort, outcomes: list[Outcome], folder: Path) -> Staged:
-    writer, domain = Writer(folder, group_provenance(cohort, list(cohort.volumes))), cohort.domain
-    add_study_p(cohort, outcomes)
-    write_clusters(writer, outcomes)
-    write_results(writer, cohort, outcomes)
-    tests, warnings = write_tests(writer, cohort, outcomes), _warnings(cohort, outcomes)
-    anovas = [f for outcome in outcomes for f in outcome.findings if f.statistic == "F"]
-    draw: Callable[[Sequence[Finding]], Figure]
-    if isinstance(domain, Regions):
-        draw, viewers = partial(regions_figure, domain=domain), {}
-    else:
-        assert isinstance(domain, Voxels)
-        background = _background(cohort, domain)
-        draw = partial(maps.maps_figure, grid=domain.grid, background=background)
-        viewers = {heading(f): maps.viewer(f, domain.grid, background) for f in anovas if f.rows}
-    figures = {}
-    for n_stages, name in ((1, "stages"), (2, "contrasts")):
-        if shown := [finding for finding in anovas if len(finding.stages) == n_stages]:
-            figure = draw(shown)
-            figures[name] = image_bytes(figure)
-            stem = f"{GROUP}/figures/{bids_name('maps', **domain.entities, desc=name)}"
-            writer.path(f"{stem}.png").write_bytes(figures[name])
-            writer.path(f"{stem}.svg").write_bytes(image_bytes(figure, "svg"))
+
+def report_group(cohort: Cohort, outcomes: list[Outcome], folder: Path, n_jobs: int = 1) -> Staged:
+    sources = [participant.record_name for participant in cohort.participants]
+    writer = Writer(folder, group_provenance(cohort, sources))
+    tables.add_study_p(cohort, outcomes)
+    tables.write_clusters(writer, outcomes)
+    tables.write_results(writer, cohort, outcomes)
+    write_regions(writer, cohort)
+    found, warnings = headlines(outcomes), _warnings(cohort, outcomes)
+    summary = _summary(cohort, outcomes, found)
+    record = {
+        "tests": tables.write_tests(writer, cohort, outcomes),
+        "summary": summary,
+        "findings": [f"{headline.claim}: {headline.evidence}." for headline in found],
+        "warnings": warnings,
+    }
+    stem = f"{cohort.analysis.folder}/figures/{bids_name('', **cohort.domain.entities)}"
+    gallery, examined = Gallery(writer, stem), found[:_MOST_EXAMINED]
+    answers = zip(examined, controls(cohort, examined, n_jobs), strict=True)
     page = render(
         "group.html",
         cohort=cohort,
         outcomes=outcomes,
         warnings=warnings,
-        figures=figures,
-        curves={heading(f): image_bytes(curves_figure(f, domain.has_clusters)) for f in anovas},
-        viewers=viewers,
-        heading=heading,
-        times=distinct_times(time for times in cohort.repetition_times.values() for time in times),
-        curves_shown=CURVES_SHOWN,
-        sentences=dict.fromkeys(m.sentence for m in measures(cohort.graphs) if m.sentence),
+        summary=summary,
+        headlines=found,
+        examined=[
+            (gallery.add(controls_figure(*both), f"desc-finding{number}_controls"), both[1])
+            for number, both in enumerate(answers, 1)
+        ],
+        stages=tables.write_stages(writer, cohort),
+        **_maps(cohort, [f for outcome in outcomes for f in outcome.findings if f.test], gallery),
+        **_methods(cohort),
         provenance=writer.provenance,
-        constants=vars(settings) | vars(denoise) | vars(cuts) | {"N_SIMULATIONS": N_SIMULATIONS},
     )
-    writer.path("index.html").write_text(page, encoding="utf-8")
-    folders = (*(outcome.folder for outcome in outcomes), folder)
-    return Staged(folders, {"tests": tests, "warnings": warnings})
+    writer.path(cohort.analysis.page).write_text(page, encoding="utf-8")
+    return Staged((*(outcome.folder for outcome in outcomes), folder), record)
 
 
-def _background(cohort: Cohort, domain: Voxels) -> maps.Background:
-    members = [member for design in cohort.designs for member in design.members]
-    if domain.in_mni or not members:
+def _summary(cohort: Cohort, outcomes: list[Outcome], found: list[Headline]) -> str:
+    tested = [outcome.design for outcome in outcomes if outcome.findings]
+    if not tested:
+        return "Nothing could be tested: too few participants have enough data."
+    n = len({member.participant.name for design in tested for member in design.members})
+    what = ", ".join(design.title for design in tested)
+    what += f" (model: {cohort.analysis.model})" if cohort.analysis.model else ""
+    count = f"{len(found)} findings survive" if len(found) > 1 else "One finding survives"
+    return (
+        f"{count if found else 'Nothing survives'} the correction across {what}, in {n} "
+        f"participants.{'' if found else ' That does not show that there is no effect.'}"
+    )
+
+
+def _maps(cohort: Cohort, findings: list[Finding], gallery: Gallery) -> dict[str, Any]:
+    """A map of voxels in which nothing survives gets no row."""
+    domain, own = cohort.domain, [f for f in findings if f.domain == cohort.domain]
+    sets = {
+        "stages": [f for f in own if f.is_anova and len(f.stages) == 1],
+        "contrasts": [f for f in own if f.is_anova and len(f.stages) == 2],
+        "signed": [f for f in own if not f.is_anova and not f.is_combined],
+    }
+    shown = {name: [f for f in maps if f.rows][:_MOST_ROWS] for name, maps in sets.items()}
+    drawer = (
+        MapDrawer(domain.grid, _background(cohort, domain)) if isinstance(domain, Voxels) else None
+    )
+    draw = drawer.slices if drawer else regions_figure
+    figures, viewers = {name: draw(maps) for name, maps in shown.items() if maps}, {}
+    combined = [f for f in findings if f.is_combined]
+    if by_region := [f for f in combined if not f.domain.has_clusters][:_MOST_ROWS]:
+        figures["networks"] = regions_figure(by_region, "p_study")
+    found = [f for f in combined if f.domain.has_clusters and f.surviving("p_study")][:_MOST_ROWS]
+    if drawer and found:
+        figures["findings"] = drawer.slices(found, "p_study")
+        viewers = {finding.design: drawer.viewer(finding) for finding in found[:_MOST_VIEWERS]}
+    if drawer and found and isinstance(domain, Voxels) and domain.in_mni:
+        figures["surfaces"] = drawer.surfaces(found, "p_study")
+    return {
+        "figures": {name: gallery.add(f, f"desc-{name}_maps") for name, f in figures.items()},
+        "blank": {name: [f.heading for f in maps if not f.rows] for name, maps in sets.items()},
+        "curves": {f.heading: image_bytes(curves_figure(f)) for f in own if f.is_anova and f.rows},
+        "viewers": viewers,
+    }
+
+
+def _methods(cohort: Cohort) -> dict[str, Any]:
+    cells = (cell for participant in cohort.participants for cell in participant.cells)
+    return {
+        "times": distinct_times(time for own in cohort.repetition_times.values() for time in own),
+        "window": min((length for cell in cells for length in cell.lengths), default=None),
+        "sentences": dict.fromkeys(m.sentence for m in measures(cohort.graphs) if m.sentence),
+        "constants": vars(settings) | vars(denoise) | vars(cuts) | {"N_SIMULATIONS": N_SIMULATIONS},
+        "references": references,
+    }
+
+
+def _background(cohort: Cohort, domain: Voxels) -> tuple[Array, Grid]:
+    if domain.in_mni or not cohort.participants:
         return template("t1", mni_grid(2)), mni_grid(2)
-    name = replace(members[0].names, stages=())("boldref")
+    name = replace(cohort.participants[0].names, stages=())("boldref")
     boldref = open_image(cohort.out_dir / f"{name}.nii.gz")
     return boldref.mean(), boldref.grid
 

@@ -1,72 +1,136 @@
-"""Thresholded maps of voxels: slices, and the viewer."""
+"""Thresholded maps of voxels: slices, surfaces, and the viewer."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 import nibabel as nib
 import numpy as np
-from matplotlib.cm import ScalarMappable
-from matplotlib.colors import Normalize
+from matplotlib.axes import Axes
+from matplotlib.colors import ListedColormap
 from matplotlib.figure import Figure
 
 from vga_fmri.arrays import Array
 from vga_fmri.group.findings import Finding
 from vga_fmri.images import Grid
-from vga_fmri.report.figures import new_figure
-from vga_fmri.report.findings import heading
-from vga_fmri.report.slices import Mosaic
+from vga_fmri.report.figures import WIDTH, new_figure
+from vga_fmri.report.pictures import grey, paint
+from vga_fmri.report.slices import Cut, Mosaic, nearest_values
+from vga_fmri.report.surfaces import cortex
 
-_USUAL_HEIGHTS = 8, 36, -16, 56, 22, -4, 46, -30
-_FAINTEST_Z = 3.0
-
-Background = tuple[Array, Grid]
-
-
-def maps_figure(findings: Sequence[Finding], grid: Grid, background: Background) -> Figure:
-    """A row of axial slices per map. The slices pass through the largest clusters' peaks."""
-    peaks = sorted((-row["size_voxels"], row["peak_z"]) for f in findings for row in f.rows)
-    heights: list[float] = []
-    for height in [height for _, height in peaks] + list(_USUAL_HEIGHTS):
-        if len(heights) < len(_USUAL_HEIGHTS) and all(
-            abs(height - other) >= 6 for other in heights
-        ):
-            heights.append(height)
-    mosaic = Mosaic([(2, height) for height in sorted(heights)])
-    scale = Normalize(_FAINTEST_Z, max(5, *(f.z.max(initial=0) for f in findings)))
-    figure = new_figure(1.5 * len(findings) + 0.1)
-    rows = figure.subplots(len(findings), squeeze=False)[:, 0]
-    for axes, finding in zip(rows, findings, strict=True):
-        mosaic.draw_background(axes, *background)
-        picture = np.ma.masked_equal(mosaic.of(_volume(finding, grid), grid), 0)
-        axes.imshow(picture, cmap="autumn", norm=scale, origin="lower", interpolation="nearest")
-        found = f"{len(finding.rows) or 'no'} cluster{'' if len(finding.rows) == 1 else 's'}"
-        axes.set_ylabel(f"{heading(finding)}\nn = {finding.n_participants}\n{found}", size=9)
-    colours = ScalarMappable(scale, "autumn")
-    figure.colorbar(
-        colours, ax=list(rows), label="z", shrink=min(0.9, 2 / len(rows)), aspect=12, pad=0.01
-    )
-    return figure
+_USUAL_CUTS = (0, -6), (1, -20), (2, 8)
+_FAINTEST_Z, _Z_RANGE = 2.0, (5, 12)
+_LABELS, _KEY = 1.45, 0.55  # inches, at the left and at the bottom
 
 
-def viewer(finding: Finding, grid: Grid, background: Background) -> str:
-    """A whole HTML document in which to click through a map."""
-    from nilearn.plotting import view_img  # slow to import
+@dataclass(frozen=True)
+class MapDrawer:
+    """Draws a row for each finding. `p` names the column by which clusters are shown."""
 
-    peak = [finding.rows[0][f"peak_{axis}"] for axis in "xyz"]
-    view = view_img(
-        nib.Nifti1Image(_volume(finding, grid), grid.affine),
-        nib.Nifti1Image(background[0], background[1].affine),
-        cut_coords=peak,
-        cmap="autumn",
-        symmetric_cmap=False,
-        black_bg=True,
-        dim=0,
-        resampling_interpolation="nearest",
-        width_view=900,
-    )
-    return str(view.get_standalone())
+    grid: Grid
+    background: tuple[Array, Grid]
+
+    def slices(self, findings: Sequence[Finding], p: str = "p_fwe") -> Figure:
+        """Three planes through each of the two strongest clusters."""
+        mosaics = [Mosaic(_cuts(finding.surviving(p))) for finding in findings]
+        pictures = [grey(mosaic.smooth(*self.background)) for mosaic in mosaics]
+        values = [
+            m.nearest(self._volume(f, p), self.grid) for m, f in zip(mosaics, findings, strict=True)
+        ]
+        figure, rows = _rows(findings, p, pictures, values)
+        for axes, mosaic, picture in zip(rows, mosaics, pictures, strict=True):
+            for start, caption in mosaic.captions:
+                axes.text(start + 3, len(picture) - 5, caption, color="white", size=9)
+            for start in mosaic.left_marks:
+                axes.text(start + 3, 4, "L", color="white", size=9, va="top")
+        return figure
+
+    def surfaces(self, findings: Sequence[Finding], p: str) -> Figure:
+        picture, positions = cortex()
+        values = [nearest_values(self._volume(f, p), self.grid, positions) for f in findings]
+        figure, rows = _rows(findings, p, [picture] * len(findings), values)
+        for side, x in (("left", 0.25), ("right", 0.75)):
+            rows[0].text(x, 0.02, side, size=9, ha="center", transform=rows[0].transAxes)
+        return figure
+
+    def viewer(self, finding: Finding) -> str:
+        """A whole HTML document in which to click through a map."""
+        from nilearn.plotting import view_img  # slow to import
+
+        volume, (background, grid) = self._volume(finding, "p_fwe"), self.background
+        limit = float(np.abs(volume).max())
+        colours = _scale(np.linspace(-limit, limit, 256), (_FAINTEST_Z, limit), finding.is_signed)
+        view = view_img(
+            nib.Nifti1Image(volume, self.grid.affine),
+            nib.Nifti1Image(background, grid.affine),
+            cut_coords=[finding.results[0][f"peak_{axis}"] for axis in "xyz"],
+            cmap=ListedColormap(colours[0]),
+            black_bg=True,
+            dim=0,
+            resampling_interpolation="nearest",
+            width_view=900,
+        )
+        return str(view.get_standalone())
+
+    def _volume(self, finding: Finding, p: str) -> Array:
+        volume, shown = (
+            np.zeros(self.grid.shape, np.float32),
+            finding.labels <= len(finding.surviving(p)),
+        )
+        volume.put(finding.places[shown], finding.signed_z[shown])
+        return volume
 
 
-def _volume(finding: Finding, grid: Grid) -> Array:
-    volume = np.zeros(grid.shape, np.float32)
-    volume.put(finding.places, finding.z)
-    return volume
+def _cuts(results: list[dict[str, float]]) -> list[Cut]:
+    peaks = [(axis, result[f"peak_{'xyz'[axis]}"]) for result in results[:2] for axis in range(3)]
+    return [*peaks, *_USUAL_CUTS][:6]
+
+
+def _rows(
+    findings: Sequence[Finding], p: str, pictures: list[Array], values: list[Array]
+) -> tuple[Figure, list[Axes]]:
+    strongest = max(np.abs(finding.signed_z).max() for finding in findings)
+    limits = _FAINTEST_Z, float(np.clip(np.ceil(strongest), *_Z_RANGE))
+    row_height = (WIDTH - _LABELS) * pictures[0].shape[0] / pictures[0].shape[1]
+    height = row_height * len(findings) + _KEY
+    figure, rows = new_figure(height, automatic=False), []
+    for index, (finding, picture, z) in enumerate(zip(findings, pictures, values, strict=True), 1):
+        box = (
+            _LABELS / WIDTH,
+            1 - index * row_height / height,
+            1 - _LABELS / WIDTH,
+            row_height / height,
+        )
+        rows.append(figure.add_axes(box))
+        painted = paint(picture, z, limits, finding.is_signed)
+        rows[-1].imshow((255 * painted).astype(np.uint8), interpolation="none")
+        rows[-1].set_axis_off()
+        n = len(finding.surviving(p))
+        label = f"{finding.heading}\nn = {finding.n_participants}, {n} cluster{'s' * (n > 1)}"
+        figure.text(
+            0.005,
+            box[1] + box[3] / 2,
+            label.replace(", ", "\n"),
+            size=10,
+            va="center",
+            parse_math=False,
+        )
+    _draw_key(figure.add_axes((0.4, 0.28 / height, 0.33, 0.14 / height)), limits, findings)
+    return figure, rows
+
+
+def _draw_key(axes: Axes, limits: tuple[float, float], findings: Sequence[Finding]) -> None:
+    signed = any(finding.is_signed for finding in findings)
+    lowest = -limits[1] * signed
+    colours = _scale(np.linspace(lowest, limits[1], 200), limits, signed)
+    axes.imshow(colours, extent=(lowest, limits[1], 0, 1), aspect="auto", interpolation="none")
+    axes.set_yticks([])
+    axes.tick_params(labelsize=9)
+    for x, text, align in (
+        (-0.02, "towards pits" * signed, "right"),
+        (1.02, "towards peaks (z)" if signed else "z", "left"),
+    ):
+        axes.text(x, 0.5, text, size=10, ha=align, va="center", transform=axes.transAxes)
+
+
+def _scale(z: Array, limits: tuple[float, float], signed: bool) -> Array:
+    return paint(np.full((1, len(z), 3), 0.85), (z * (abs(z) >= limits[0]))[None], limits, signed)

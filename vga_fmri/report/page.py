@@ -8,7 +8,8 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from vga_fmri import __version__
 
-VIEW_COLOURS = {"top": "#d55e00", "bottom": "#0072b2"}
+SIDE_COLOURS = {"peaks": "#d55e00", "pits": "#0072b2", None: "#009e73"}
+VIEW_COLOURS = {"top": SIDE_COLOURS["peaks"], "bottom": SIDE_COLOURS["pits"]}
 
 
 def render(template: str, **content: Any) -> str:
@@ -36,4 +37,4 @@ def _data_uri(image: bytes | str) -> str:
 
 
 def _cell(value: object) -> object:
-    return f"{value:.4g}" if isinstance(value, float) else value
+    return f"{value:.4g}" if isinstance(value, float) else "n/a" if value is None else value

@@ -4,12 +4,12 @@ from pathlib import Path
 
 import numpy as np
 
-from vga_fmri.domains import Voxels
 from vga_fmri.measures.driving import histogram_gap
 from vga_fmri.outputs.staging import Staged, Writer
 from vga_fmri.participant.screening import CENSORED
 from vga_fmri.participant.writing import Curves, Summary
 from vga_fmri.registration.quality import MIN_AGREEMENT
+from vga_fmri.report.own_maps import overlay, own_map
 from vga_fmri.report.page import VIEW_COLOURS, render
 from vga_fmri.settings import DEGREES
 from vga_fmri.stages.matching import contrast_name
@@ -27,7 +27,11 @@ def report_participant(summary: Summary, folder: Path) -> Staged:
         contrasts={contrast_name(s.pair): s for s in screening.samples if s.pair},
         min_agreement=MIN_AGREEMENT,
         hypnograms={run: _hypnogram(summary, run) for run in runs},
-        overlays=_overlays(summary),
+        overlays={name: overlay(image, plan.domain) for name, image in summary.overlays.items()},
+        own_maps={
+            stage: own_map(*asymmetry, plan.domain, next(iter(summary.overlays.values()), None))
+            for stage, asymmetry in summary.asymmetry.items()
+        },
         distributions=_distributions(summary.curves),
         global_distributions=_distributions(summary.global_curves),
     )
@@ -64,16 +68,6 @@ def _hypnogram(summary: Summary, run: str) -> str:
         displacement=[] if displacement is None else displacement.round(3).tolist(),
         threshold=summary.plan.method.denoising.fd_threshold,
     )
-
-
-def _overlays(summary: Summary) -> dict[str, bytes]:
-    if not summary.overlays:
-        return {}
-    from vga_fmri.report.overlay import overlay  # regions have no use for matplotlib
-
-    domain = summary.plan.domain
-    assert isinstance(domain, Voxels)
-    return {caption: overlay(picture, domain) for caption, picture in summary.overlays.items()}
 
 
 def _distributions(curves: Curves) -> str | None:

@@ -17,11 +17,13 @@ Pair = tuple[str, str]
 
 @dataclass(frozen=True)
 class Sample:
-    """The pieces behind one set of maps: all of a stage, or its matched share in a contrast."""
+    """The pieces behind one set of maps: a stage, its share in a contrast, or its windows."""
 
     stage: str
     pieces: tuple[Segment, ...]
     pair: Pair | None = None
+    is_windowed: bool = False
+    session: str | None = None  # only windows keep sessions apart
 
     @property
     def stages(self) -> tuple[str, ...]:
@@ -29,8 +31,12 @@ class Sample:
         return self.pair or (self.stage,)
 
     @property
+    def is_whole_stage(self) -> bool:
+        return not self.pair and not self.is_windowed
+
+    @property
     def n_volumes(self) -> int:
-        return sum(piece.n_volumes for piece in self.pieces)
+        return round(sum(piece.counted for piece in self.pieces))
 
 
 def contrast_name(stages: Sequence[str]) -> str:

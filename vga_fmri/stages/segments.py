@@ -24,6 +24,11 @@ class Segment:
     def volumes(self) -> slice:
         return slice(self.first_volume, self.first_volume + self.n_volumes)
 
+    @property
+    def counted(self) -> float:
+        """The volumes that it stands for."""
+        return self.n_volumes
+
 
 def cut(bold: str, stages: Iterable[str]) -> list[Segment]:
     """Split a run wherever its stage changes."""

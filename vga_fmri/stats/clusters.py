@@ -25,7 +25,7 @@ class Clusters:
     p_fwe: Array
     null: Array
     anova: Anova
-    strengths: Array  # what `null` is compared with: for clusters, their sizes
+    strengths: Array  # what `null` is compared with: sizes, masses or z
 
 
 def cluster_test(
@@ -91,9 +91,9 @@ def family_wise_p(strengths: Array, null: Array) -> Array:
 
 def judge_clusters(marks: Array, neighbours: Array, maxima: Array, anova: Anova) -> Clusters:
     """Label the marked voxels, and rank each cluster among the null's `maxima`."""
-    labels, sizes = label_clusters(marks, neighbours)
-    null = np.append(sizes.max(initial=0), maxima)
-    return Clusters(labels, sizes, family_wise_p(sizes, null), null, anova, sizes)
+    labels, sizes, masses = label_clusters(marks, neighbours)
+    null = np.append(masses.max(initial=0), maxima)
+    return Clusters(labels, sizes, family_wise_p(masses, null), null, anova, masses)
 
 
 def on_grid(clusters: Clusters, mask: Array) -> Clusters:

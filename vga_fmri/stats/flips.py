@@ -6,7 +6,7 @@ from scipy import special
 from vga_fmri.arrays import Array, chunks, thread_map
 from vga_fmri.jit import compiled
 from vga_fmri.stats.anova import Scores, f_and_epsilon
-from vga_fmri.stats.labelling import largest_clusters
+from vga_fmri.stats.labelling import heaviest_clusters
 
 _FLIPS_PER_BLOCK = 256
 _SCORES_PER_TILE = 512  # a block's flipped sums for one tile stay in the processor's cache
@@ -56,7 +56,7 @@ def flipped_maxima(
         for part, tile in zip(parts, tiles, strict=True):
             sums = (signs @ tile).reshape(len(signs), k, -1)
             _mark(sums, scores.products[part], screen[part], n, critical_f, marks, part.start)
-        return largest_clusters(marks, neighbours)
+        return heaviest_clusters(marks, neighbours)
 
     return np.concatenate(thread_map(block_maxima, chunks(len(flips), _FLIPS_PER_BLOCK), n_jobs))
 

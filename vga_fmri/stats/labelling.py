@@ -5,6 +5,8 @@ import numpy as np
 from vga_fmri.arrays import Array
 from vga_fmri.jit import compiled
 
+_SCAN = 64
+
 
 def face_neighbours(mask: Array) -> Array:
     """For each voxel of `mask` in C order, its six neighbours; itself where there is none."""
@@ -17,42 +19,51 @@ def face_neighbours(mask: Array) -> Array:
 
 
 @compiled
-def take_clusters(marks: Array, neighbours: Array, members: Array, sizes: Array) -> int:
-    """Join neighbours with the same non-zero mark, clearing `marks`; returns how many clusters.
+def take_clusters(marks: Array, neighbours: Array, members: Array, clusters: Array) -> int:
+    """Join neighbours whose marks have one sign, clearing `marks`; returns how many clusters.
 
-    `members` receives the voxels, one cluster after another, and `sizes` the clusters' sizes.
+    `members` receives the voxels, one cluster after another, and `clusters` each one's size and
+    mass, which is the sum of its marks without their sign.
     """
     n_clusters = filled = 0
-    for seed in range(len(marks)):
-        mark = marks[seed]
-        if mark == 0:
-            continue
-        first = visited = filled
-        members[filled], marks[seed] = seed, 0
-        filled += 1
-        while visited < filled:
-            for neighbour in neighbours[members[visited]]:
-                if marks[neighbour] == mark:
-                    members[filled], marks[neighbour] = neighbour, 0
-                    filled += 1
-            visited += 1
-        sizes[n_clusters] = filled - first
-        n_clusters += 1
+    for start in range(0, len(marks), _SCAN):
+        stretch, any_mark = marks[start : start + _SCAN], np.int8(0)
+        for offset in range(len(stretch)):  # few voxels are marked, and this loop is vectorised
+            any_mark |= stretch[offset]
+        for seed in range(start, start + len(stretch) * (any_mark != 0)):
+            mark = np.intp(marks[seed])
+            if mark == 0:
+                continue
+            first, visited, mass = filled, filled, mark
+            members[filled], marks[seed] = seed, 0
+            filled += 1
+            while visited < filled:
+                for side in range(neighbours.shape[1]):
+                    neighbour = neighbours[members[visited], side]
+                    if marks[neighbour] * mark > 0:
+                        mass += marks[neighbour]
+                        members[filled], marks[neighbour] = neighbour, 0
+                        filled += 1
+                visited += 1
+            clusters[0, n_clusters], clusters[1, n_clusters] = filled - first, abs(mass)
+            n_clusters += 1
     return n_clusters
 
 
-def largest_clusters(marks: Array, neighbours: Array) -> Array:
-    """The size of the largest cluster in each row of int8 `marks`, which are cleared."""
-    members, sizes = np.empty((2, marks.shape[1]), np.int32)
-    found = (sizes[: take_clusters(row, neighbours, members, sizes)] for row in marks)
-    return np.array([clusters.max(initial=0) for clusters in found])
+def heaviest_clusters(marks: Array, neighbours: Array) -> Array:
+    """The mass of the heaviest cluster in each row of int8 `marks`, which are cleared."""
+    members, clusters = np.empty(marks.shape[1], np.int32), np.empty((2, marks.shape[1]), np.int64)
+    found = (clusters[1, : take_clusters(row, neighbours, members, clusters)] for row in marks)
+    return np.array([masses.max(initial=0) for masses in found])
 
 
-def label_clusters(marks: Array, neighbours: Array) -> tuple[Array, Array]:
-    """Each voxel's cluster, numbered from 1 by falling size, and the sizes."""
-    members, sizes = np.empty((2, len(marks)), np.int32)
-    sizes = sizes[: take_clusters(marks.astype(np.int8), neighbours, members, sizes)]
-    order = np.argsort(-sizes, kind="stable")
+def label_clusters(marks: Array, neighbours: Array) -> tuple[Array, Array, Array]:
+    """Each voxel's cluster, numbered from 1 by falling mass, and their sizes and masses."""
+    members, clusters = np.empty(len(marks), np.int32), np.empty((2, len(marks)), np.int64)
+    sizes, masses = clusters[
+        :, : take_clusters(marks.astype(np.int8), neighbours, members, clusters)
+    ]
+    order = np.argsort(-masses, kind="stable")
     labels = np.zeros(len(marks), np.int32)
     labels[members[: sizes.sum()]] = np.repeat(order.argsort() + 1, sizes)
-    return labels, sizes[order].astype(np.int64)
+    return labels, sizes[order], masses[order]

@@ -4,7 +4,7 @@ import numpy as np
 from scipy import special
 
 from vga_fmri.arrays import Array, chunks, thread_map
-from vga_fmri.stats.anova import Scores, as_z, f_and_epsilons, test_scores
+from vga_fmri.stats.anova import Anova, Scores, as_z, f_and_epsilons, test_scores
 from vga_fmri.stats.clusters import Clusters, family_wise_p
 
 _TESTS_PER_BLOCK = 2**15
@@ -36,13 +36,19 @@ def largest_statistic_test(scores: Scores, flips: Array, n_jobs: int = 1) -> Clu
         np.minimum.at(least, draws, p(draws, places))
         return as_z(least)
 
-    blocks, z = chunks(len(flips), _TESTS_PER_BLOCK // n_places), as_z(anova.p)
-    null = np.concatenate([[z.max()], *thread_map(block_maxima, blocks, n_jobs)])
+    blocks = chunks(len(flips), _TESTS_PER_BLOCK // n_places)
+    return rank_places(anova, np.concatenate(thread_map(block_maxima, blocks, n_jobs)))
+
+
+def rank_places(anova: Anova, maxima: Array) -> Clusters:
+    """Rank each place's z among the null's `maxima`."""
+    z = as_z(anova.p)
+    null = np.append(z.max(), maxima)
     order = np.argsort(-z, kind="stable")
     strengths = z[order] - _TIE
     return Clusters(
         labels=order.argsort() + 1,
-        sizes=np.ones(n_places, np.int64),
+        sizes=np.ones(len(z), np.int64),
         p_fwe=family_wise_p(strengths, null),
         null=null,
         anova=anova,

@@ -8,7 +8,7 @@ from vga_fmri.arrays import Array, chunks, thread_map
 from vga_fmri.settings import VOXEL_P
 from vga_fmri.stats.anova import Scores, interaction_scores, test_scores
 from vga_fmri.stats.clusters import Clusters, checked_mask, judge_clusters, on_grid
-from vga_fmri.stats.labelling import face_neighbours, largest_clusters
+from vga_fmri.stats.labelling import face_neighbours, heaviest_clusters
 
 N_SIMULATIONS = 1000
 _SIMULATIONS_PER_BLOCK = 50
@@ -40,7 +40,7 @@ def paper_cluster_test(
             for smoother in smoothers:  # each product moves its axis to the end
                 noise = np.tensordot(noise, smoother, (0, 0))
             row[:] = noise[box] >= threshold
-        return largest_clusters(marks, neighbours)
+        return heaviest_clusters(marks, neighbours)
 
     blocks = chunks(n_simulations, _SIMULATIONS_PER_BLOCK)
     maxima = np.concatenate(thread_map(block_maxima, blocks, n_jobs))

@@ -8,24 +8,26 @@ from numpy.typing import ArrayLike
 from vga_fmri.arrays import Array, chunks, thread_map
 from vga_fmri.settings import DEGREES, GRAPHS, VIEWS
 from vga_fmri.visibility.extrema import pooled_ava
-from vga_fmri.visibility.kernel import add_counts, fill_degrees
+from vga_fmri.visibility.kernel import add_counts, fill_degrees, fill_scores
 
 _SAMPLES_PER_CHUNK = 1 << 15  # its doubles and degrees stay in the processor's cache
 _CHUNKS_PER_TASK = 16
 _NOT_FINITE = "x holds NaN or infinity; split the series at its gaps, or drop it"
 
 
-def degrees(x: ArrayLike, graph: str = "vg", view: str = "top") -> Array:
+def degrees(x: ArrayLike, graph: str = "vg", view: str = "top", *, axis: int = -1) -> Array:
     """Degree of every node.
 
     Parameters
     ----------
     x : array_like, shape (..., n)
-        Finite real numbers; time is the last axis.
+        Finite real numbers, at least two along time.
     graph : {"vg", "hvg"}
         Natural or horizontal visibility. A tied or collinear sample blocks the view.
     view : {"top", "bottom"}
         The bottom graph is the top graph of ``-x``.
+    axis : int
+        Where time is. nilearn and pandas have it first. The shapes here are for the last.
 
     Returns
     -------
@@ -33,17 +35,20 @@ def degrees(x: ArrayLike, graph: str = "vg", view: str = "top") -> Array:
     """
     if view not in VIEWS:
         raise ValueError(f"view must be 'top' or 'bottom', not {view!r}")
-    series = _series(x)
+    series = _series(x, axis)
     both = both_degrees(series.reshape(-1, series.shape[-1]), graph)
-    return both[:, VIEWS.index(view)].reshape(series.shape)
+    found = both[:, VIEWS.index(view)].reshape(series.shape)
+    return found if axis == -1 else np.moveaxis(found, -1, axis)
 
 
-def degree_counts(x: ArrayLike, graph: str = "vg", max_degree: int = 9, n_jobs: int = 1) -> Array:
+def degree_counts(
+    x: ArrayLike, graph: str = "vg", max_degree: int = 9, n_jobs: int = 1, *, axis: int = -1
+) -> Array:
     """Degree histograms of the top and the bottom graph.
 
     Parameters
     ----------
-    x, graph
+    x, graph, axis
         As for `degrees`.
     max_degree : int
         The highest degree with a bin of its own.
@@ -61,10 +66,10 @@ def degree_counts(x: ArrayLike, graph: str = "vg", max_degree: int = 9, n_jobs: 
     def count(rows: Array, counts: Array) -> None:
         add_counts(both_degrees(rows, graph), counts)
 
-    return _per_series(count, x, (2, max_degree + 2), np.int64, n_jobs)
+    return _per_series(count, _series(x, axis), (2, max_degree + 2), np.int64, n_jobs)
 
 
-def degree_cdf(x: ArrayLike, graph: str = "vg") -> Array:
+def degree_cdf(x: ArrayLike, graph: str = "vg", *, axis: int = -1) -> Array:
     """Share of all nodes whose degree is at most k, for k = 2 … 9.
 
     Returns
@@ -72,12 +77,12 @@ def degree_cdf(x: ArrayLike, graph: str = "vg") -> Array:
     ndarray of float64, shape (..., 2, 8)
         [top, bottom] × k. The last value is below 1 where some degrees exceed 9.
     """
-    counts = degree_counts(x, graph, DEGREES[-1])
+    counts = degree_counts(x, graph, DEGREES[-1], axis=axis)
     cdf: Array = cumulative_counts(counts) / counts.sum(axis=-1, keepdims=True)
     return cdf
 
 
-def delta_vga(x: ArrayLike, graph: str = "vg") -> Array:
+def delta_vga(x: ArrayLike, graph: str = "vg", *, axis: int = -1) -> Array:
     """ΔVGA: the sum of ``|P_top(k) − P_bottom(k)|`` over every degree k.
 
     Returns
@@ -89,10 +94,10 @@ def delta_vga(x: ArrayLike, graph: str = "vg") -> Array:
         counts = full_counts([both_degrees(rows, graph)])
         result[:] = histogram_distance(top_minus_bottom(counts), rows.shape[1])
 
-    return _per_series(distance, x, (), np.float64)
+    return _per_series(distance, _series(x, axis), (), np.float64)
 
 
-def ava(x: ArrayLike) -> Array:
+def ava(x: ArrayLike, *, axis: int = -1) -> Array:
     """Amplitude variance asymmetry: ``log(var(peaks) / var(pits))``.
 
     A peak is strictly above both neighbours, a pit strictly below. Variances are sample variances.
@@ -108,7 +113,7 @@ def ava(x: ArrayLike) -> Array:
             raise ValueError(_NOT_FINITE)
         result[:] = pooled_ava([_doubles(rows)])
 
-    return _per_series(ratio, x, (), np.float64)
+    return _per_series(ratio, _series(x, axis), (), np.float64)
 
 
 def both_degrees(rows: Array, graph: str) -> Array:
@@ -128,6 +133,14 @@ def full_counts(segments: list[Array]) -> Array:
     for segment in segments:
         add_counts(segment, counts)
     return counts
+
+
+def summed_scores(degrees: Array, weights: Array) -> Array:
+    """(rows, scores): each row of `weights` times the top minus bottom `cumulative_counts`."""
+    worths = weights @ cumulative_counts(np.eye(DEGREES.stop + 1)).T
+    scores = np.empty((len(degrees), len(weights)))
+    fill_scores(degrees, worths, scores)
+    return scores
 
 
 def top_minus_bottom(views: Array) -> Array:
@@ -163,17 +176,19 @@ def cumulative_counts(counts: Array) -> Array:
     return counts[..., : DEGREES.stop].cumsum(axis=-1)[..., DEGREES.start :]
 
 
-def _series(x: ArrayLike) -> Array:
+def _series(x: ArrayLike, axis: int) -> Array:
+    """With time last."""
     if isinstance(x, np.ma.MaskedArray) and np.ma.getmaskarray(x).any():
         raise ValueError("x has masked samples; split the series at its gaps, or drop it")
     series = np.asarray(x)
     if series.dtype.kind not in "biuf":
         raise ValueError(f"x must hold real numbers, not {series.dtype}")
-    if series.ndim == 0 or series.shape[-1] == 0:
+    if series.ndim == 0 or series.shape[axis] < 2:
         raise ValueError(
-            f"x needs at least one sample on its last axis; its shape is {series.shape}"
+            f"x needs at least two samples on axis {axis}, and its shape is {series.shape}. If "
+            "time comes first, as in nilearn, give axis=0"
         )
-    return series
+    return series if axis == -1 else np.moveaxis(series, axis, -1)
 
 
 def _doubles(rows: Array) -> Array:
@@ -185,13 +200,12 @@ def _doubles(rows: Array) -> Array:
 
 def _per_series(
     fill: Callable[[Array, Array], None],
-    x: ArrayLike,
+    series: Array,
     shape: tuple[int, ...],
     dtype: type,
     n_jobs: int = 1,
 ) -> Array:
-    """Call `fill(rows, their zeroed results)` on chunks of the series in `x`."""
-    series = _series(x)
+    """Call `fill(rows, their zeroed results)` on chunks of the series."""
     # Merging the axes in the array's own order spares a copy of an image as nibabel gives it.
     rows = series.reshape(-1, series.shape[-1], order="A")
     results: Array = np.zeros((len(rows), *shape), dtype)

@@ -182,3 +182,16 @@ def add_counts(degrees: Array, counts: Array) -> None:
             for row in range(np.uintp(rows), np.uintp(min(rows + WIDTH, len(degrees)))):
                 counts[row, 0, np.uintp(min(degrees[row, 0, i], last))] += 1
                 counts[row, 1, np.uintp(min(degrees[row, 1, i], last))] += 1
+
+
+@compiled
+def fill_scores(degrees: Array, worths: Array, scores: Array) -> None:
+    """Sum each row of `worths`, whose last bin is open-ended, over top minus bottom nodes."""
+    last = worths.shape[1] - 1
+    for row in range(len(degrees)):
+        for score in range(len(worths)):
+            top = bottom = 0.0
+            for i in range(degrees.shape[2]):
+                top += worths[score, np.uintp(min(degrees[row, 0, i], last))]
+                bottom += worths[score, np.uintp(min(degrees[row, 1, i], last))]
+            scores[row, score] = top - bottom

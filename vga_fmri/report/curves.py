@@ -8,24 +8,21 @@ from vga_fmri.group.findings import Finding
 from vga_fmri.report.figures import new_figure
 from vga_fmri.report.page import VIEW_COLOURS
 from vga_fmri.settings import DEGREES, VIEWS
-from vga_fmri.stages.matching import contrast_name
 from vga_fmri.stats.anova import mean_interval
 
-CURVES_SHOWN = 7
+_SHOWN = 3
 
 
-def heading(finding: Finding) -> str:
-    return f"{contrast_name(finding.stages)}, {finding.title}"
-
-
-def curves_figure(finding: Finding, has_clusters: bool) -> Figure:
+def curves_figure(finding: Finding) -> Figure:
     """The null distribution, then each cluster's or region's two curves with 95 % intervals."""
-    curves, between = finding.curves[:CURVES_SHOWN], len(finding.stages) == 2
-    n_rows = len(curves) // 4 + 1
-    figure = new_figure(2.3 * n_rows)
-    (_draw_null_sizes if has_clusters else _draw_null_z)(figure.add_subplot(n_rows, 4, 1), finding)
+    curves, between = finding.curves[:_SHOWN], len(finding.stages) == 2
+    figure = new_figure(2.3, automatic=False)
+    figure.subplots_adjust(left=0.06, right=0.99, top=0.88, bottom=0.2, wspace=0.4)
+    (_draw_null_sizes if finding.domain.has_clusters else _draw_null_z)(
+        figure.add_subplot(1, 1 + _SHOWN, 1), finding
+    )
     for number, (row, levels) in enumerate(zip(finding.rows, curves, strict=False), 1):
-        axes = figure.add_subplot(n_rows, 4, number + 1)
+        axes = figure.add_subplot(1, 1 + _SHOWN, number + 1)
         names = finding.stages if between else VIEWS
         for name, mean, margin, colour in zip(
             names, *mean_interval(levels), VIEW_COLOURS.values(), strict=True
@@ -33,7 +30,7 @@ def curves_figure(finding: Finding, has_clusters: bool) -> Figure:
             axes.fill_between(DEGREES, mean - margin, mean + margin, color=colour, alpha=0.25, lw=0)
             axes.plot(DEGREES, mean, color=colour, label=name)
         axes.set(xlabel="degree", ylabel="top − bottom CDF" if between else "CDF")
-        axes.set_title(row.get("region", f"cluster {number}"), size=9, parse_math=False)
+        axes.set_title(row["region"] or f"cluster {number}", size=9, parse_math=False)
         axes.legend(frameon=False, fontsize=8)
     return figure
 

@@ -1,0 +1,1 @@
+"""What the command does, for Python: runs in memory, and the results in an OUT_DIR."""

@@ -1,0 +1,149 @@
+"""Images and tables as a notebook has them, turned into a plan and back."""
+
+import tempfile
+from argparse import ArgumentError
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+import nibabel as nib
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+
+from vga_fmri.arrays import Array, is_blank
+from vga_fmri.cli.parser import build_parser
+from vga_fmri.images import Grid, unmask
+from vga_fmri.inputs.plan import Plan
+from vga_fmri.inputs.region_tables import RegionTable
+from vga_fmri.inputs.runs import REPETITION_TIMES, Preprocessed, Run, Scrubbing
+from vga_fmri.participant.screening import Screening, screen
+from vga_fmri.settings import DEGREES, LISTED, Mapping, Method, spell_options, with_options
+from vga_fmri.stages.segments import cut
+from vga_fmri.stages.vocabulary import UNSCORED
+
+_OPTIONS = {"fd_threshold", "cuts", "tissue_lag", "min_segment", "min_volumes", "window"}
+_OPTIONS |= {"contrast", "graph", "denoise"}
+
+
+@dataclass(frozen=True)
+class InMemory(RegionTable):
+    """`values` is (places, volumes)."""
+
+    values: Array = field(compare=False)
+
+    def stored_blocks(self) -> Iterator[tuple[slice, Array]]:
+        yield slice(0, self.n_volumes), self.values.T
+
+
+class Given:
+    """The runs as (places, volumes), and the way back to their form."""
+
+    def __init__(self, bold: Any, mask: Any) -> None:
+        self.is_list = isinstance(bold, list | tuple)
+        runs = list(bold) if self.is_list else [bold]
+        self._image = runs[0] if isinstance(runs[0], nib.spatialimages.SpatialImage) else None
+        if self._image is None:
+            tables = [pd.DataFrame(run) for run in runs]
+            self.places: pd.Index[Any] = tables[0].columns
+            if mask is not None or any(set(t.columns) != set(self.places) for t in tables):
+                raise ValueError("tables need the same regions in every run, and take no mask")
+            self._values = [table[self.places].to_numpy(float).T for table in tables]
+            return
+        grid = Grid.of(self._image.shape, self._image.affine)
+        grids = [Grid.of(image.shape, image.affine) for image in (*runs, mask) if image is not None]
+        if not all(map(grid.matches, grids)) or any(len(run.shape) != 4 for run in runs):
+            raise ValueError("runs must be 4-D, and on one grid with each other and the mask")
+        volumes = [np.asarray(run.dataobj) for run in runs]
+        if mask is None:
+            self._mask = ~is_blank(volumes[0].reshape(grid.size, -1)).reshape(grid.shape)
+        else:
+            self._mask = np.asarray(mask.dataobj).reshape(grid.shape) > 0
+        self._values = [values[self._mask] for values in volumes]
+        self.places = pd.RangeIndex(self._mask.sum())
+
+    def screen(
+        self,
+        stages: Any,
+        seconds: float,
+        censored: Any,
+        confounds: Any,
+        subject: str,
+        options: dict[str, Any],
+    ) -> tuple[Plan, Screening]:
+        if unknown := options.keys() - _OPTIONS:
+            raise TypeError(f"{min(unknown)} is not among the options {sorted(_OPTIONS)}")
+        if not REPETITION_TIMES[0] <= seconds <= REPETITION_TIMES[1]:
+            raise ValueError(f"repetition_time must be in seconds, and {seconds} is not")
+        method = _method(options)
+        per_run = zip(self._values, *map(self._per_run, (stages, censored, confounds)), strict=True)
+        runs, segments = [], []
+        with tempfile.TemporaryDirectory() as folder:
+            for number, (values, labels, flags, table) in enumerate(per_run, 1):
+                name, n_volumes = f"run-{number}", values.shape[1]
+                tables = () if table is None else (Path(folder, f"confounds of {name}"),)
+                for path in tables:  # the command's own reader checks them
+                    table.to_csv(path, sep="\t", index=False, na_rep="n/a")
+                gaps = _gaps(flags, n_volumes)
+                data = InMemory(Path(name), tuple(map(str, self.places)), n_volumes, (), values)
+                data = replace(data, blank=tuple(np.flatnonzero(is_blank(values.T)).tolist()))
+                scrubbing = Scrubbing(gaps=gaps)
+                runs.append(Run(name, data, seconds, tables, Preprocessed(LISTED), scrubbing))
+                segments += cut(name, _labels(labels, n_volumes))
+            plan = Plan(subject.removeprefix("sub-"), method, tuple(runs), tuple(segments))
+            return plan, screen(plan)
+
+    def output(self, values: Array, covered: Array) -> Any:
+        whole = np.full((len(covered), *values.shape[1:]), 0 if self._image else np.nan, np.float32)
+        whole[covered] = values
+        if self._image:
+            return nib.Nifti1Image(unmask(whole, self._mask), self._image.affine)
+        if whole.ndim == 1:
+            return pd.Series(whole, self.places)
+        return pd.DataFrame(whole, self.places, list(DEGREES))
+
+    def series(self, values: Array, seconds: float) -> Any:
+        if not self._image:
+            return pd.DataFrame(values.T, columns=self.places)
+        image = nib.Nifti1Image(unmask(values, self._mask), self._image.affine)
+        image.header.set_xyzt_units("mm", "sec")
+        image.header["pixdim"][4] = seconds
+        return image
+
+    def _per_run(self, given: Any) -> Sequence[Any]:
+        if not self.is_list or given is None or isinstance(given, str):
+            return [given] * len(self._values)
+        if len(given) != len(self._values):
+            raise ValueError(f"{len(self._values)} runs need as many stages, censored or confounds")
+        return list(given)
+
+
+def _method(options: dict[str, Any]) -> Method:
+    """Checked by the command's own parser."""
+    parser = build_parser()
+    parser.exit_on_error = False
+    try:
+        checked = parser.parse_args([".", ".", "all", *spell_options(options)])
+    except ArgumentError as error:
+        raise ValueError(str(error)) from None
+    if options.get("denoise", "auto") == "auto":
+        checked.denoise = "censor"
+    return with_options(Method(mapping=Mapping(registration=LISTED)), vars(checked))
+
+
+def _labels(stages: ArrayLike, n_volumes: int) -> list[str]:
+    labels = [stages] * n_volumes if isinstance(stages, str) else list(np.asarray(stages, object))
+    if len(labels) != n_volumes:
+        raise ValueError(
+            f"there are {len(labels)} stages for {n_volumes} volumes. Give one for each; in a "
+            "table, time comes first"
+        )
+    return [UNSCORED if pd.isna(label) or label == "n/a" else str(label) for label in labels]
+
+
+def _gaps(censored: ArrayLike | None, n_volumes: int) -> tuple[int, ...]:
+    flags = np.zeros(n_volumes) if censored is None else np.asarray(censored)
+    if flags.shape != (n_volumes,) or not np.isin(flags, (0, 1)).all():
+        raise ValueError(f"censored needs True or False for each of the {n_volumes} volumes")
+    return tuple(np.flatnonzero(flags).tolist())
