@@ -3,33 +3,40 @@
     python -m benchmarks.calibration [--studies 500] [--power-studies 100]
 
 Series are spatially smooth and autocorrelated, participants have unequal amounts of data, and
-everything goes through the package's own segments, matching and counting.
+everything goes through the package's own segments, matching and counting. A *setting* simulates its
+participants once; each of its studies shifts every participant's grid at random.
 """
 
 import argparse
 from collections import defaultdict
-from itertools import product
+from itertools import chain, product
 
 import numpy as np
 from joblib import Parallel, delayed
 from scipy import ndimage, stats
 
 from vga_fmri.demo.study import red_noise
+from vga_fmri.domains import Voxels
+from vga_fmri.images import Grid
 from vga_fmri.measures.ava import Ava
-from vga_fmri.measures.degrees import HVG_SHAPE, DegreeCdf
+from vga_fmri.measures.degrees import COMBINED, SCORES, DegreeCdf, main_score
 from vga_fmri.participant.counting import Levelling, count_samples
-from vga_fmri.settings import FAMILY_P, GRAPHS, Denoising, Method
+from vga_fmri.settings import COMBINED_FWHM, FAMILY_P, GRAPHS, Denoising, Method
 from vga_fmri.stages.matching import draw_samples
 from vga_fmri.stages.segments import apply_minimums, cut
 from vga_fmri.stats import cluster_test, paper_cluster_test, signed_cluster_test
+from vga_fmri.stats.clusters import on_grid
+from vga_fmri.stats.combined import combined_test
+from vga_fmri.stats.flips import draw_flips
+from vga_fmri.stats.linear import Model
 from vga_fmri.stats.study import study_wide_p
 from vga_fmri.visibility.extrema import log_variance_ratio
 
 PARTICIPANTS = 16
-DRAWS = 500
+DRAWS, STUDIES_PER_SETTING = 500, 25
 GRID = 8, 8, 8
 DEFAULT, PLAIN = Method(), Method(denoising=Denoising(cuts="plain"))
-SMOOTH_VOXELS = 1.0
+SMOOTH_VOXELS, VOXEL_MM = 1.0, 4.0
 UNMATCHED, TOGETHER = "the same without matching (not a default)", "a false cluster"
 # Per stage: the range of the number of segments, and of their lengths.
 SIMILAR = {"W": ((2, 4), (70, 140)), "N2": ((2, 4), (70, 140))}
@@ -77,24 +84,40 @@ def participant(random, grid, nights, strength, method=DEFAULT):
 def as_maps(columns, n_volumes):
     """One run's CDFs (2, 8, voxels) by graph, and its AVA."""
     cdfs = {g: columns[DegreeCdf(g)].T.reshape(2, 8, -1) / n_volumes for g in GRAPHS}
-    return cdfs | {"ava": log_variance_ratio(columns[Ava()].reshape(-1, 2, 2))}
+    ava = log_variance_ratio(columns[Ava()].reshape(-1, 2, 2))
+    return cdfs | {"ava": ava, "volumes": np.full(len(ava), n_volumes)}
+
+
+def shifted(person, grid, random):
+    order = np.roll(
+        np.arange(np.prod(grid)).reshape(grid), random.integers(grid), (0, 1, 2)
+    ).ravel()
+    return {key: {name: v[..., order] for name, v in maps.items()} for key, maps in person.items()}
 
 
 def cluster_tests(levels, mask, seed, draws=DRAWS, paper=True):
     """Each test's clusters. `levels` holds one or two sets of maps."""
-    results = {}
+    results, scores = {}, {}
     for graph in GRAPHS:
         cdfs = np.array([[maps[graph] for maps in level] for level in levels]).swapaxes(0, 1)
         y = cdfs[:, 0] if len(levels) == 1 else cdfs[:, :, 0] - cdfs[:, :, 1]
         name, how = graph.upper(), (mask, 0.001, draws, seed)
         results[f"{name} F"] = cluster_test(y, *how)
         aovh = y[:, 0] - y[:, 1]
-        signed = aovh.mean(axis=1) if graph == "vg" else HVG_SHAPE @ aovh
-        results[f"{name} t"] = signed_cluster_test(signed, *how)
+        scores |= {score: weights @ aovh for score, weights in SCORES[graph].items()}
+        results[f"{name} t"] = signed_cluster_test(scores[main_score([graph])], *how)
         if paper:
             results[f"{name} paper"] = paper_cluster_test(y, *how)
     ava = np.array([[maps["ava"] for maps in level] for level in levels])
     results["AVA t"] = signed_cluster_test(ava[0] - ava[1:].sum(axis=0), mask, 0.001, draws, seed)
+    scales = np.sqrt([maps["volumes"][0] for maps in levels[0]])
+    rows = np.stack([scores[name] for name in COMBINED], axis=1) * scales[:, None, None]
+    domain = Voxels("", Grid.of(mask.shape, np.diag([VOXEL_MM] * 3 + [1])))
+    domain.smooth(rows.reshape(-1, rows.shape[2]).T, mask, COMBINED_FWHM)
+    flips, model = draw_flips(len(rows), draws, seed), Model.of_mean(scales)
+    results["combined"] = on_grid(
+        combined_test(rows, model, flips, domain.neighbours(mask))[0], mask
+    )
     return results
 
 
@@ -107,10 +130,18 @@ def detections(tests, target=...):
     return {name: bool(found[target].any()) for name, found in surviving.items()}
 
 
-def null_study(seed, grid=GRID, draws=DRAWS, paper=True):
+def null_setting(seed, n_studies=STUDIES_PER_SETTING, grid=GRID, draws=DRAWS, paper=True):
     random, mask = np.random.default_rng(seed), np.ones(grid, bool)
     symmetric = [participant(random, grid, SIMILAR, 0) for _ in range(PARTICIPANTS)]
     skewed = [participant(random, grid, UNLIKE, 2.0) for _ in range(PARTICIPANTS)]
+    studies = []
+    for study_seed in random.integers(2**32, size=n_studies):
+        moved = ([shifted(p, grid, random) for p in people] for people in (symmetric, skewed))
+        studies.append(null_study(*moved, mask, study_seed, draws, paper))
+    return studies
+
+
+def null_study(symmetric, skewed, mask, seed, draws, paper):
     matched = (("W", "N2"), "W"), (("W", "N2"), "N2")
     cases = {
         "within a condition": (symmetric, ["W"]),
@@ -125,7 +156,7 @@ def null_study(seed, grid=GRID, draws=DRAWS, paper=True):
     maps = [
         c for case in list(cases)[:-1] for name, c in tests[case].items() if "paper" not in name
     ]
-    corrected = study_wide_p([c.sizes for c in maps], [c.null for c in maps])
+    corrected = study_wide_p([c.strengths for c in maps], [c.null for c in maps])
     together = {
         "p_fwe": any((c.p_fwe <= FAMILY_P).any() for c in maps),
         "p_study": any((p <= FAMILY_P).any() for p in corrected),
@@ -166,15 +197,16 @@ def print_interval(n_studies):
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--studies", type=int, default=500)
-    parser.add_argument("--power-studies", type=int, default=100)
+    parser.add_argument("--power-studies", type=int, default=40)
     parser.add_argument("--nprocs", type=int, default=-1)
     options = parser.parse_args()
     parallel = Parallel(options.nprocs)
-    errors = rates(parallel(delayed(null_study)(seed) for seed in range(options.studies)))
-    print_rates("any of the 15 valid maps", {TOGETHER: errors.pop(TOGETHER)})
+    seeds = range(options.studies // STUDIES_PER_SETTING)
+    errors = rates(chain.from_iterable(parallel(delayed(null_setting)(seed) for seed in seeds)))
+    print_rates("any of the 18 valid maps", {TOGETHER: errors.pop(TOGETHER)})
     print_rates("null", errors)
     print_interval(options.studies)
-    settings = product((0.35, 0.5, 0.75, 1), (PLAIN, DEFAULT), range(options.power_studies))
+    settings = product((0.35, 0.5, 0.75), (PLAIN, DEFAULT), range(options.power_studies))
     power = rates(parallel(delayed(power_study)(seed, s, method) for s, method, seed in settings))
     print_rates("events' SD over the noise's", power)
 

@@ -127,7 +127,8 @@ def count(bold, grid, denoising, moves, folder):
     method = Method(denoising=denoising, mapping=Mapping(min_volumes=50))
     screening = screen(Plan("01", method, (run,), tuple(cut("run", STAGES))), [motion])
     counts = count_run(run, method, screening, realigned, motion, tissues)
-    return counts.mask, list(map(as_maps, counts.columns.values(), counts.n_volumes.values()))
+    graphs = (index for index in counts.columns if not screening.samples[index].is_windowed)
+    return counts.mask, [as_maps(counts.columns[i], counts.n_volumes[i]) for i in graphs]
 
 
 def simulate(name, seed, anatomy):

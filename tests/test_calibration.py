@@ -17,12 +17,13 @@ from vga_fmri.settings import Denoising, Method
 
 
 def test_family_wise_error():
-    n = 24
-    studies = (calibration.null_study(seed, (6, 6, 6), 200, paper=False) for seed in range(n))
-    rates = calibration.rates(studies)
+    n = 300
+    rates = calibration.rates(calibration.null_setting(0, n, (6, 6, 6), 99, paper=False))
     assert rates.pop(calibration.UNMATCHED)["VG F"] > 0.8  # so it can show a false effect
-    assert rates.pop(calibration.TOGETHER)["p_study"] <= stats.binom.ppf(0.99, n, 0.05) / n
-    assert np.mean([rate for tests in rates.values() for rate in tests.values()]) <= 0.05
+    highest = stats.binom.ppf(0.975, n, 0.05) / n
+    assert 0 < rates.pop(calibration.TOGETHER)["p_study"] <= highest
+    for test in ("VG F", "HVG F", "VG t", "HVG t", "AVA t", "combined"):
+        assert np.mean([tests[test] for tests in rates.values()]) <= 0.06
 
 
 @needs_data

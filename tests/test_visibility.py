@@ -8,6 +8,7 @@ from oracle import exact_degrees, ts2vg_degrees
 from shared import REAL_BOLD, needs_data
 
 import vga_fmri as vga
+from vga_fmri import visibility
 
 graphs = pytest.mark.parametrize("graph", ["vg", "hvg"])
 VIEWS = ("top", "bottom")
@@ -39,7 +40,7 @@ KINDS = {
 @pytest.mark.parametrize("kind", KINDS)
 def test_degrees_are_exact(kind, graph):
     random = np.random.default_rng(1)
-    for n in (1, 2, 3, 7, 8, 9, 17, 40, 65, 83):
+    for n in (2, 3, 7, 8, 9, 17, 40, 65, 83):
         x = KINDS[kind](random, n)
         for view in VIEWS:
             assert vga.degrees(x, graph, view).tolist() == exact_degrees(x, graph, view), n
@@ -103,9 +104,20 @@ def test_any_array_layout_and_thread_count_agree():
     assert np.array_equal(vga.degree_counts(x[0].tolist()), expected[0])
 
 
-@pytest.mark.parametrize("measure", [getattr(vga, name) for name in vga.__all__])
+@pytest.mark.parametrize("measure", [getattr(vga, name) for name in visibility.__all__])
 @pytest.mark.parametrize(
-    "x", [[1, np.nan, 2], [np.inf], [[1, 2], [3, -np.inf]], [], 3, ["a"], [1j], np.ma.masked_all(3)]
+    "x",
+    [
+        [1, np.nan, 2],
+        [np.inf, 1],
+        [1],
+        [[1, 2], [3, -np.inf]],
+        [],
+        3,
+        ["a"],
+        [1j],
+        np.ma.masked_all(3),
+    ],
 )
 def test_bad_series_are_refused(measure, x):
     with pytest.raises(ValueError, match=r"^x "):

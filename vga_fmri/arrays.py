@@ -17,6 +17,13 @@ def chunks(length: int, size: int) -> list[slice]:
     return [slice(start, min(start + size, length)) for start in range(0, length, size)]
 
 
+def along_axes(volume: Array, matrices: Iterable[Array]) -> Array:
+    """Apply one matrix (old positions, new ones) along each axis."""
+    for matrix in matrices:  # each product moves its axis to the end
+        volume = np.tensordot(volume, matrix, (0, 0))
+    return volume
+
+
 def is_blank(rows: Array) -> Array:
     """Which rows hold nothing but zeros and NaN."""
     return np.asarray(~(np.abs(rows) > 0).any(axis=1))

@@ -56,7 +56,8 @@ def level(piece: Array, decays: tuple[float, ...] = GRAPH_DECAYS) -> Array:
     The step is linear, so it treats up and down alike.
     """
     bends = _bends(piece.shape[1], decays)
-    levelled: Array = piece - (piece @ bends) @ bends.T
+    bent = (piece @ bends) @ bends.T
+    levelled: Array = np.subtract(piece, bent, out=bent)
     return levelled
 
 

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from vga_fmri.arrays import Array
+from vga_fmri.arrays import Array, along_axes
 
 DRIFT_HZ = 0.008
 SPIKE_ONSET, SPIKE_LIMIT = 2.5, 4.0  # robust SD
@@ -152,10 +152,7 @@ def smooth(series: Array, mask: Array, sd_in_voxels: Array) -> None:
 
     def blurred(values: Array | float) -> Array:
         volume.ravel()[inside] = values
-        result = volume
-        for kernel in kernels:  # each product moves its axis to the end
-            result = result.reshape(len(kernel), -1).T @ kernel
-        return result.take(inside)
+        return along_axes(volume, kernels).take(inside)
 
     weight = blurred(1)
     for column in range(series.shape[1]):

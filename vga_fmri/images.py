@@ -99,9 +99,10 @@ class Image:
                 yield block, np.frombuffer(content, self.dtype).reshape(-1, self.grid.size)
             stream.read(1)  # at the stream's end, gzip verifies its checksum
 
-    def stored_at(self, voxels: Array) -> Array:
-        """Unscaled values (volumes, voxels) at some `fortran_indices`."""
-        return np.concatenate([block.take(voxels, axis=1) for _, block in self.stored_blocks()])
+    def values_at(self, voxels: Array) -> Array:
+        """Scaled values (volumes, voxels) at some `fortran_indices`, as float32."""
+        stored = [block.take(voxels, axis=1) for _, block in self.stored_blocks()]
+        return self._scaled(np.concatenate(stored))
 
     def blank_volumes(self) -> list[int]:
         """The volumes that hold nothing but zeros and NaN."""
@@ -111,10 +112,7 @@ class Image:
     def blocks(self, volumes_per_block: int | None = None) -> Iterator[Array]:
         """Scaled values, a few volumes at a time, as float32 (x, y, z, volumes)."""
         for _, stored in self.stored_blocks(volumes_per_block):
-            values = stored.astype(np.float32)
-            if (self.slope, self.intercept) != (1, 0):
-                values = values * np.float32(self.slope) + np.float32(self.intercept)
-            yield values.T.reshape(*self.grid.shape, -1, order="F")
+            yield self._scaled(stored).T.reshape(*self.grid.shape, -1, order="F")
 
     def read(self) -> Array:
         """All values, as float32 (x, y, z, volumes)."""
@@ -128,6 +126,13 @@ class Image:
             total += block.sum(axis=-1, dtype=np.float64)
         total[~np.isfinite(total)] = 0
         return (total / self.n_volumes).astype(np.float32)
+
+    def _scaled(self, stored: Array) -> Array:
+        values = stored.astype(np.float32)
+        if (self.slope, self.intercept) != (1, 0):
+            values *= np.float32(self.slope)
+            values += np.float32(self.intercept)
+        return values
 
 
 def transform(matrix: Array, points: Array) -> Array:
@@ -195,9 +200,17 @@ def open_image(path: Path) -> Image:
     return image
 
 
-def write_image(path: Path, values: Array, grid: Grid, time_step: float | None = None) -> Path:
+def write_image(
+    path: Path,
+    values: Array,
+    grid: Grid,
+    time_step: float | None = None,
+    slope: float | None = None,
+) -> Path:
     """Write a .nii or .nii.gz. The same values give the same bytes."""
     image = nib.Nifti1Image(values, None, _header(grid, values.shape, values.dtype, time_step))
+    if slope:
+        image.header.set_slope_inter(slope, 0)
     content = image.to_bytes()
     path.write_bytes(igzip.compress(content, 1, mtime=0) if ".gz" in path.suffixes else content)
     return path

@@ -27,6 +27,7 @@ SECTIONS = {
     "long": participant.long_runs,
     "group": group.group_level,
     "tests": group.tests_against_peers,
+    "model": group.model_against_peers,
     "regions": regions.real_study,
     "commands": commands.small_and_large,
 }

@@ -49,7 +49,8 @@ class Domain(ABC):
         """`values` (places, ...) on the whole domain."""
 
     @abstractmethod
-    def write(self, path: Path, whole: Array, columns: Sequence[str]) -> None: ...
+    def write(self, path: Path, whole: Array, columns: Sequence[str], n_nodes: int | None) -> None:
+        """With `n_nodes`, the values are shares of so many, from −1 to 1."""
 
     @abstractmethod
     def reader(self, stored_on: Self, mask: Array) -> Callable[[Path], Array]:

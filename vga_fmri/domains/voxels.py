@@ -22,6 +22,8 @@ from vga_fmri.images import (
     write_image,
 )
 
+_STEPS = 32_000
+
 
 @dataclass(frozen=True)
 class Voxels(Domain):
@@ -62,18 +64,23 @@ class Voxels(Domain):
     def expand(self, values: Array, mask: Array, outside: float = 0) -> Array:
         return unmask(values, mask, outside)
 
-    def write(self, path: Path, whole: Array, columns: Sequence[str]) -> None:
-        write_image(path, whole, self.grid)
+    def write(self, path: Path, whole: Array, columns: Sequence[str], n_nodes: int | None) -> None:
+        """Shares go in 16 bits, in steps that keep a whole number of nodes exact."""
+        if not n_nodes or n_nodes > _STEPS:
+            write_image(path, whole, self.grid)
+            return
+        steps = _STEPS // n_nodes * n_nodes
+        write_image(path, np.rint(whole * steps).astype(np.int16), self.grid, slope=1 / steps)
 
     def reader(self, stored_on: Self, mask: Array) -> Callable[[Path], Array]:
         """From another grid, the nearest voxel: nothing is mixed with the zeros around a mask."""
         if stored_on.grid.matches(self.grid):
             voxels = fortran_indices(mask)
-            return lambda path: open_image(path).stored_at(voxels)
+            return lambda path: open_image(path).values_at(voxels)
         inside, nearest = nearest_voxels(stored_on.grid, self.grid, mask)
         voxels = np.zeros(len(inside), np.intp)
         voxels[inside] = np.ravel_multi_index(tuple(nearest), stored_on.shape, order="F")
-        return lambda path: np.where(inside, open_image(path).stored_at(voxels), 0)
+        return lambda path: np.where(inside, open_image(path).values_at(voxels), 0)
 
     def testable(self, covered: Array) -> Array:
         return np.asarray(covered.all(axis=0))

@@ -1,7 +1,7 @@
 """Reading participants' maps, as they are or averaged over an atlas's regions."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property, lru_cache
 from typing import Any
 
@@ -65,6 +65,7 @@ class AtlasReader(Reader):
     """A participant has a region if they cover half of it, and its value is the mean of those."""
 
     atlas: Atlas
+    _covered: dict[MapNames, Array] = field(default_factory=dict)
 
     @property
     def domain(self) -> Domain:
@@ -75,8 +76,10 @@ class AtlasReader(Reader):
         least = np.maximum(_LEAST_COVERED * regions.sum(axis=1), 1)[:, None]
 
         def average(names: MapNames, name: str) -> Array:
+            if names not in self._covered:
+                self._covered[names] = read(names, names("mask")).T > 0
             values = read(names, name).T
-            known = (read(names, names("mask")).T > 0) & np.isfinite(values)
+            known = self._covered[names] & np.isfinite(values)
             counts = regions @ known.astype(np.float64)
             totals = regions @ np.where(known, values, 0).astype(np.float64)
             means = np.where(counts >= least, totals / np.maximum(counts, 1), np.nan)

@@ -32,6 +32,7 @@ class Map:
     stage: str | None = None
     entities: dict[str, str] = field(default_factory=dict)
     details: dict[str, Any] = field(default_factory=dict)  # for its sidecar
+    n_nodes: int | None = None  # if the values are shares of so many
 
 
 @dataclass(frozen=True)

@@ -51,14 +51,18 @@ class DegreeCdf(Measure):
     def maps(self, sides: Sequence[Totals]) -> Iterator[Map]:
         graph = {"graph": self.graph}
         for side in sides:
-            cdfs = self.cdfs(side)
+            cdfs, n_nodes = self.cdfs(side), sum(side.lengths)
             if len(sides) > 1:
                 description = "Top minus bottom CDF, length-matched"
-                yield Map("aovh", top_minus_bottom(cdfs), description, side.stage, graph)
+                yield Map(
+                    "aovh", top_minus_bottom(cdfs), description, side.stage, graph, n_nodes=n_nodes
+                )
                 continue
             for view, cdf in zip(VIEWS, cdfs.swapaxes(0, 1), strict=True):
                 description = "Share of nodes with degree ≤ 2 … 9"
-                yield Map("cdf", cdf, description, side.stage, graph | {"view": view})
+                yield Map(
+                    "cdf", cdf, description, side.stage, graph | {"view": view}, n_nodes=n_nodes
+                )
 
     def evidence(self, stored: StoredMaps) -> Iterator[Evidence | Ingredient]:
         graph, title = {"graph": self.graph}, self.graph.upper()

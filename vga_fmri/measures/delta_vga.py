@@ -24,12 +24,15 @@ class DeltaVga(Measure):
         """Sparse: the gaps at every degree that a run allows, and then those of chance."""
         counts = pieces.histograms(self.graph)
         chance = chance_gaps([piece.degrees(self.graph) for piece in pieces], counts)
-        both = [
-            sparse.csr_array(gaps.astype(np.int32)) for gaps in (top_minus_bottom(counts), chance)
-        ]
-        for gaps in both:
-            gaps.resize(len(counts), MAX_VOLUMES)
-        return cast(Array, sparse.hstack(both, "csr"))
+        # Built from its parts: SciPy's own conversions take as long as the graphs.
+        gaps, degrees = np.hstack([top_minus_bottom(counts), chance]), np.arange(counts.shape[-1])
+        columns = np.broadcast_to(
+            np.append(degrees, MAX_VOLUMES + degrees).astype("i4"), gaps.shape
+        )
+        filled = gaps != 0
+        ends = np.append(0, filled.sum(axis=1).cumsum()).astype("i4")
+        parts = gaps[filled].astype("i4"), columns[filled], ends
+        return cast(Array, sparse.csr_array(parts, (len(gaps), 2 * MAX_VOLUMES)))
 
     def maps(self, sides: Sequence[Totals]) -> Iterator[Map]:
         (side,) = sides

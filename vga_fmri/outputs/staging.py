@@ -64,11 +64,17 @@ class Writer:
         return path
 
     def map(
-        self, name: str, whole: Array, domain: Domain, description: str, **details: Any
+        self,
+        name: str,
+        whole: Array,
+        domain: Domain,
+        description: str,
+        n_nodes: int | None = None,
+        **details: Any,
     ) -> None:
         """`Columns` among the details names those of `whole`; by default they are the degrees."""
         columns = details.get("Columns") or [f"degree_{k}" for k in DEGREES]
-        domain.write(self.path(f"{name}{domain.extension}"), whole, columns)
+        domain.write(self.path(f"{name}{domain.extension}"), whole, columns, n_nodes)
         self._sidecar(name, {"Description": description, **details})
 
     def table(self, name: str, text: str, description: str) -> None:

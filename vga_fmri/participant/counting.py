@@ -1,6 +1,6 @@
 """One run, from its file to each measure's columns on its own grid."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
@@ -97,14 +97,21 @@ def count_samples(
     def piece(segment: Segment) -> Piece:
         return Piece(series[:, segment.volumes], levelling.segments)
 
+    @cache
+    def together(segments: frozenset[Segment]) -> Callable[[Measure], Array]:
+        """A contrast often has all of its smaller stage."""
+        in_order = sorted(segments, key=lambda segment: segment.first_volume)
+        pieces = Pieces([piece(segment) for segment in in_order], unit)
+        return cache(lambda measure: measure.count(pieces))
+
     def count(sample: Sample) -> Columns:
         if sample.is_windowed:
             windows = Windows(
                 series, cast(Sequence[Window], sample.pieces), levelling.windows, unit
             )
             return {m: m.count_windows(windows) for m in wanted if m.window_columns}
-        pieces = Pieces([piece(segment) for segment in sample.pieces], unit)
-        return {m: m.count(pieces) for m in wanted if m.in_contrasts or not sample.pair}
+        columns_of = together(frozenset(sample.pieces))
+        return {m: columns_of(m) for m in wanted if m.in_contrasts or not sample.pair}
 
     return [count(sample) for sample in samples]
 

@@ -145,7 +145,9 @@ def _write_set(
         sidecar |= {"Degrees": list(DEGREES)} if found.values.ndim > 1 else {}
         name = names(found.suffix, found.stage, **found.entities)
         whole = domain.expand(found.values, mask)
-        writer.map(name, whole, domain, found.description, **sidecar, **found.details)
+        writer.map(
+            name, whole, domain, found.description, found.n_nodes, **sidecar, **found.details
+        )
         if found.details:
             details[bids_name(found.suffix, **found.entities)] = found.details
     summary.maps.append(
@@ -172,7 +174,7 @@ def _write_windows(writer: Writer, runs: list[PlacedRun], index: int, summary: S
     values = np.hstack([measure.window_values(sums) for measure, sums in totals.items()])
     writer.map(
         windows_name(cell, plan.domain),
-        plan.domain.expand(values, mask),
+        plan.domain.expand(_shortened(values), mask),
         plan.domain,
         "Each measure on comparable windows",
         Columns=[column.name for measure in totals for column in measure.window_columns],
@@ -180,6 +182,12 @@ def _write_windows(writer: Writer, runs: list[PlacedRun], index: int, summary: S
         Volumes=cell.n_volumes,
     )
     summary.cells.append(cell)
+
+
+def _shortened(values: Array) -> Array:
+    """Rounded to 16 bits, so that they compress."""
+    fractions, exponents = np.frexp(values)
+    return np.asarray(np.ldexp(np.rint(fractions * 2**16), exponents - 16))
 
 
 def _pieces(samples: list[Sample]) -> list[dict[str, Any]]:

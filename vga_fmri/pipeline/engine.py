@@ -18,8 +18,6 @@ from vga_fmri.group.cohort import Cohort
 from vga_fmri.inputs.plan import Plan
 from vga_fmri.orphans import die_with_parent
 from vga_fmri.outputs.staging import Staged
-from vga_fmri.pipeline.group import init_group_wf
-from vga_fmri.pipeline.participant import init_participant_wf
 from vga_fmri.pipeline.steps import load
 from vga_fmri.settings import Execution
 
@@ -41,9 +39,14 @@ def run_workflow(
 ) -> Staged:
     """`execution` holds this task's own folder, processors and memory."""
     assert execution.nprocs and execution.mem_mb
+    # Imported here, since each is slow to import and only one is needed.
     if isinstance(task, Cohort):
+        from vga_fmri.pipeline.group import init_group_wf
+
         workflow, workers = init_group_wf(task, execution.nprocs), 1
     else:
+        from vga_fmri.pipeline.participant import init_participant_wf
+
         workflow = init_participant_wf(task, execution.nprocs)
         workers = min(execution.nprocs, execution.mem_mb // (4 * PROCESS_MB))
     workflow.base_dir = str(execution.work_dir)

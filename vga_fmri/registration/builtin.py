@@ -11,8 +11,8 @@ from pathlib import Path
 import nibabel as nib
 import niimath
 import numpy as np
+import scipy  # it loads `spatial`, which is slow to import, on first use
 from scipy import ndimage
-from scipy.spatial.transform import Rotation
 
 from vga_fmri.arrays import Array
 from vga_fmri.images import Grid, Image, open_image, transform, write_image
@@ -62,7 +62,9 @@ def realign(image: Image, folder: Path, n_jobs: int = 1) -> tuple[Path, Path, mo
             roll, pitch, yaw, superior, left, posterior = np.loadtxt(folder / "motion.1D").T
             poses = np.tile(np.eye(4), (len(roll), 1, 1))
             angles = np.column_stack([yaw, pitch, -roll])
-            poses[:, :3, :3] = Rotation.from_euler("yxz", angles, degrees=True).as_matrix()
+            poses[:, :3, :3] = scipy.spatial.transform.Rotation.from_euler(
+                "yxz", angles, degrees=True
+            ).as_matrix()
             shifts = np.column_stack([left, posterior, -superior])
             poses[:, :3, 3] = centre + np.einsum("vij,vj->vi", poses[:, :3, :3], shifts - centre)
             yield folder / "moved.nii", poses

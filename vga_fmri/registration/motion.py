@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-from scipy.spatial.transform import Rotation
+import scipy  # it loads `spatial`, which is slow to import, on first use
 
 from vga_fmri.arrays import Array
 from vga_fmri.denoise import count_non_steady
@@ -89,7 +89,9 @@ def join_chunks(
     to_mm[:3, 3] = _MARGIN * image.grid.zooms
     centre = transform(to_mm, (np.array(image.grid.shape) - 1) / 2)
     shifts = [transform(matrix, centre) - centre for matrix in rigid]
-    angles = Rotation.from_matrix(np.array(rigid)[:, :3, :3]).as_euler("xyz")
+    angles = scipy.spatial.transform.Rotation.from_matrix(np.array(rigid)[:, :3, :3]).as_euler(
+        "xyz"
+    )
     motion = Motion(
         np.linalg.inv(to_mm) @ np.array(rigid) @ to_mm,
         np.column_stack([shifts, angles]),

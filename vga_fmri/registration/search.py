@@ -7,8 +7,8 @@ rotations, by correlating the directions of the two images' edges.
 from itertools import product
 
 import numpy as np
+import scipy  # it loads `spatial`, which is slow to import, on first use
 from scipy import fft, ndimage
-from scipy.spatial.transform import Rotation
 
 from vga_fmri.arrays import Array
 from vga_fmri.images import Grid, transform
@@ -60,7 +60,9 @@ def _rotations() -> list[Array]:
     steps = _STEP_DEGREES * np.arange(-(reach // _STEP_DEGREES), reach // _STEP_DEGREES + 1)
     vectors = [vector for vector in product(steps, repeat=3) if np.linalg.norm(vector) <= reach]
     matrices = np.tile(np.eye(4), (len(vectors), 1, 1))
-    matrices[:, :3, :3] = Rotation.from_rotvec(vectors, degrees=True).as_matrix()
+    matrices[:, :3, :3] = scipy.spatial.transform.Rotation.from_rotvec(
+        vectors, degrees=True
+    ).as_matrix()
     return list(matrices)
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 from scipy import ndimage
 
-from vga_fmri.arrays import Array
+from vga_fmri.arrays import Array, along_axes
 from vga_fmri.denoise import FWHM_PER_SD
 from vga_fmri.images import Grid, open_image, transform
 
@@ -39,13 +39,23 @@ def upright_grid(grid: Grid, millimetres: float) -> Grid:
 def regrid(values: Array, source: Grid, target: Grid, to_source: Array | None = None) -> Array:
     """Resample a volume, blurred to the target's voxel size. `to_source` maps mm to mm."""
     extra_width = np.sqrt((target.zooms.min() ** 2 - source.zooms**2).clip(0))
-    blurred = ndimage.gaussian_filter(
-        values.astype(np.float32), extra_width / FWHM_PER_SD / source.zooms
-    )
+    sds, values = extra_width / FWHM_PER_SD / source.zooms, values.astype(np.float32)
     world = target.affine if to_source is None else to_source @ target.affine
     voxels = np.linalg.solve(source.affine, world)
+    steps = voxels.diagonal()[:3]
+    if np.array_equal(voxels[:3, :3], np.diag(steps)):  # then each axis can be done on its own
+        axes = zip(source.shape, target.shape, sds, steps, voxels[:3, 3], strict=True)
+        return along_axes(values, (_resampler(*axis) for axis in axes))
+    blurred = ndimage.gaussian_filter(values, sds)
     resampled: Array = ndimage.affine_transform(blurred, voxels, output_shape=target.shape, order=1)
     return resampled
+
+
+def _resampler(n_old: int, n_new: int, sd: float, step: float, start: float) -> Array:
+    blur = ndimage.gaussian_filter(np.eye(n_old, dtype=np.float32), (0, sd))
+    return np.asarray(
+        ndimage.affine_transform(blur, np.diag([1, step]), (0, start), (n_old, n_new), order=1)
+    )
 
 
 def sample_at(values: Array, grid: Grid, positions: Array) -> Array:

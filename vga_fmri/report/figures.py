@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 from vga_fmri.outputs.staging import Writer
 
 WIDTH = 11  # inches, for every figure, so that their type is of one size on the page
-PRINT_DPI = 300
+PRINT_WIDTH, PRINT_DPI = 7.2, 300  # a journal's two columns, where the type is about 7 pt
 _LIVE_TEXT: Any = {"svg.fonttype": "none", "svg.hashsalt": "vga-fmri"}
 
 
@@ -19,13 +19,13 @@ def new_figure(height: float, automatic: bool = True) -> Figure:
     return Figure((WIDTH, height), dpi=110, layout="constrained" if automatic else None)
 
 
-def image_bytes(figure: Figure, kind: str = "png", dpi: float | None = None) -> bytes:
+def image_bytes(figure: Figure, kind: str = "png", for_print: bool = False) -> bytes:
     content = io.BytesIO()
-    how: Any = (
-        {"pil_kwargs": {"compress_level": 1}} if kind == "png" else {"metadata": {"Date": None}}
-    )
+    dpi = PRINT_DPI * PRINT_WIDTH / WIDTH if for_print else figure.dpi
+    png = {"compress_level": 1, "dpi": (PRINT_DPI if for_print else dpi,) * 2}
+    how: Any = {"pil_kwargs": png} if kind == "png" else {"metadata": {"Date": None}}
     with rc_context(_LIVE_TEXT):
-        figure.savefig(content, format=kind, dpi=dpi or figure.dpi, **how)
+        figure.savefig(content, format=kind, dpi=dpi, **how)
     return content.getvalue()
 
 
@@ -38,9 +38,9 @@ class Gallery:
 
     def add(self, figure: Figure, name: str) -> str:
         """Returns the SVG's text."""
-        drawing = image_bytes(figure, "svg", PRINT_DPI)
+        drawing = image_bytes(figure, "svg", for_print=True)
         self.writer.path(f"{self.stem}{name}.svg").write_bytes(drawing)
         self.writer.path(f"{self.stem}{name}.png").write_bytes(
-            image_bytes(figure, "png", PRINT_DPI)
+            image_bytes(figure, "png", for_print=True)
         )
         return drawing.decode()

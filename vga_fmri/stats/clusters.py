@@ -8,7 +8,8 @@ from numpy.typing import ArrayLike
 from vga_fmri.arrays import Array
 from vga_fmri.settings import VOXEL_P
 from vga_fmri.stats.anova import Anova, Scores, interaction_scores, single_scores, test_scores
-from vga_fmri.stats.flips import draw_flips, flipped_maxima
+from vga_fmri.stats.flipped_clusters import flipped_maxima
+from vga_fmri.stats.flips import draw_flips
 from vga_fmri.stats.labelling import face_neighbours, label_clusters
 
 

@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import ndimage, special
 
-from vga_fmri.arrays import Array, chunks, thread_map
+from vga_fmri.arrays import Array, along_axes, chunks, thread_map
 from vga_fmri.settings import VOXEL_P
 from vga_fmri.stats.anova import Scores, interaction_scores, test_scores
 from vga_fmri.stats.clusters import Clusters, checked_mask, judge_clusters, on_grid
@@ -37,9 +37,7 @@ def paper_cluster_test(
         marks = np.empty((block.stop - block.start, len(neighbours)), np.int8)
         for row in marks:
             noise = random.standard_normal(box.shape, np.float32)
-            for smoother in smoothers:  # each product moves its axis to the end
-                noise = np.tensordot(noise, smoother, (0, 0))
-            row[:] = noise[box] >= threshold
+            row[:] = along_axes(noise, smoothers)[box] >= threshold
         return heaviest_clusters(marks, neighbours)
 
     blocks = chunks(n_simulations, _SIMULATIONS_PER_BLOCK)

@@ -85,7 +85,7 @@ class FieldWarp:
         maps, warped = Path("native.nii").resolve(), Path("warped.nii").resolve()
         write_image(maps, unmask(values, mask), open_image(self.boldref).grid)
         self.interface(maps, warped).run()
-        result = open_image(warped).stored_at(fortran_indices(wanted)).T
+        result = open_image(warped).values_at(fortran_indices(wanted)).T
         maps.unlink()
         warped.unlink()
         return result
