@@ -55,7 +55,7 @@ def test_clusters_get_names_and_regions_get_tests(copied):
     [
         ("toy_dseg.tsv", "name\tcolor\tindex\nalways\t#f00\t3\nb\t#0f0\t7\nc\t#00f\t12\n"),
         ("toy_dseg.txt", "# a lookup table\n3  always  255 0 0 0\n7  b  0 9 0 0\n12  c  0 0 9 0\n"),
-        ("toy_labels.csv", "ROI Label,ROI Name,R\r\n3,always,1\r\n7,b,2\r\n12,c,3\r\n"),
+        ("toy_labels.csv", "ROI Label,ROI Name,R\r\n3,always\u00a0,1\r\n7,b,2\r\n12,c,3\r\n"),
     ],
 )
 def test_names_as_atlases_come(tmp_path, name, text):

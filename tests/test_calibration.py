@@ -17,8 +17,8 @@ from vga_fmri.settings import Denoising, Method
 
 
 def test_family_wise_error():
-    n = 300
-    rates = calibration.rates(calibration.null_setting(0, n, (6, 6, 6), 99, paper=False))
+    settings = (calibration.null_setting(seed, 10, (6, 6, 6), 99, False) for seed in range(20))
+    n, rates = 200, calibration.rates(study for studies in settings for study in studies)
     assert rates.pop(calibration.UNMATCHED)["VG F"] > 0.8  # so it can show a false effect
     highest = stats.binom.ppf(0.975, n, 0.05) / n
     assert 0 < rates.pop(calibration.TOGETHER)["p_study"] <= highest

@@ -267,7 +267,7 @@ def test_check_prints_volumes_and_writes_segments(tmp_path, capsys):
     bold = "sub-01/func/sub-01_task-sleep_bold.nii.gz"
     assert (tmp_path / "out/sub-01/sub-01_segments.tsv").read_text().splitlines() == [
         "bold\tstage\tfirst_volume\tn_volumes\tused\treason",
-        f"{bold}\tN2\t0\t5\tfalse\tshorter than 8 volumes",
+        f"{bold}\tN2\t0\t5\tfalse\tshorter than 7 volumes",
         f"{bold}\tW\t5\t45\tfalse\tfewer than 100 volumes in this stage",
         f"{bold}\tN2\t50\t100\ttrue\tn/a",
     ]

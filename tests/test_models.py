@@ -326,6 +326,12 @@ def test_what_cannot_be_asked_gets_one_message(
     assert words in message
 
 
+def test_a_submitted_group_job_carries_the_model(copy, capsys):
+    options = "--model=pill * stage", "--test=pill:stage", "--name=a", "--submit=slurm", "--dry-run"
+    assert run(*arguments(copy, "all", *options)) == 0
+    assert "'--model=pill * stage' --test pill:stage --name=a" in capsys.readouterr().out
+
+
 def test_unlike_repetition_times_are_not_compared(copy, capsys):
     runs = table(copy, "runs.tsv")
     write_table(

@@ -28,13 +28,11 @@ def test_examples(example, tmp_path, capsys):
         == 0
     )
     assert "warning" not in capsys.readouterr().err
-    used = (
-        table(tmp_path, "*segments.tsv").query("used").groupby("stage")["n_volumes"].sum().to_dict()
-    )
-    assert used == (
-        {"sleep": 120} if example.name == "tasks-as-conditions" else {"W": 60, "N2": 60}
-    )
-    assert sum(name.endswith("_cdf.nii.gz") for name in maps(tmp_path)) == 4 * len(used)
+    segments = table(tmp_path, "*segments.tsv")
+    used = segments.query("used or reason.str.startswith('near a change')")
+    expected = {"sleep": 120} if example.name == "tasks-as-conditions" else {"W": 60, "N2": 60}
+    assert used.groupby("stage")["n_volumes"].sum().to_dict() == expected
+    assert sum(name.endswith("_cdf.nii.gz") for name in maps(tmp_path)) == 4 * len(expected)
 
 
 def stand_in_dataset(name, root, write_image):

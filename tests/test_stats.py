@@ -9,7 +9,7 @@ from statsmodels.stats.anova import AnovaRM
 
 from vga_fmri.stats import (
     cluster_test,
-    flips,
+    flipped_clusters,
     interaction_anova,
     paper_cluster_test,
     signed_cluster_test,
@@ -82,7 +82,9 @@ def test_screening_voxels_changes_no_null(n, memory, monkeypatch):
     y, mask = smooth_study(n, seed=n)
     y = np.diff(y, axis=2, prepend=0) if memory == 0 else y.cumsum(axis=2) if memory == 3 else y
     screened = cluster_test(y, mask, 0.05, 500).null
-    monkeypatch.setattr(flips, "_screen", lambda products, *_: np.zeros(len(products), "f4"))
+    monkeypatch.setattr(
+        flipped_clusters, "_screen", lambda products, *_: np.zeros(len(products), "f4")
+    )
     assert np.array_equal(screened, cluster_test(y, mask, 0.05, 500).null)
 
 

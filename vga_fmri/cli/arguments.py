@@ -74,6 +74,8 @@ def _check_together(settings: Settings) -> None:
         )
     if settings.analysis.test and not settings.analysis.model:
         raise InputError("--test names a term of --model. Add that.")
+    if settings.analysis.model and settings.inference.inference == "paper":
+        raise InputError("--inference paper is for the paper's ANOVAs, not for --model. Drop one.")
     inputs = settings.bids_dir, settings.selection.derivatives
     if settings.out_dir in inputs and settings.level != "group":
         raise InputError(f"{settings.out_dir}: OUT_DIR is an input. Choose a folder of its own.")

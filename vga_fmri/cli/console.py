@@ -1,5 +1,6 @@
 """What the commands print, and how they end."""
 
+import io
 import os
 import sys
 from collections.abc import Callable, Iterator, Sequence
@@ -24,6 +25,10 @@ _ENVIRONMENT = {
 def run_command(command: Callable[[], int]) -> int:
     """Run a command under the thread limits. What users can mend ends in one message."""
     os.environ.update(_ENVIRONMENT)
+    if isinstance(
+        sys.stdout, io.TextIOWrapper
+    ):  # a region's name may not fit the terminal's locale
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         return command()
     except InputError as error:

@@ -54,7 +54,7 @@ def run_level(settings: Settings) -> int:
     if settings.level == "check":
         return _check(settings, plans, designs)
     if settings.submission.submit:
-        return _check(settings, plans, designs) or _submit(settings, plans)
+        return _check(settings, plans, designs) or _submit(settings, plans, designs)
     status = _participants(settings, plans)
     return (
         status if status or settings.level != "all" else _group(settings, gather_cohort(settings))
@@ -129,11 +129,11 @@ def _check(settings: Settings, plans: list[Plan], designs: Sequence[Design]) -> 
     return int(any(plan.problems for plan in plans))
 
 
-def _submit(settings: Settings, plans: list[Plan]) -> int:
+def _submit(settings: Settings, plans: list[Plan], designs: Sequence[Design]) -> int:
     # Those with nothing to count need no job, only their record.
     if not settings.submission.dry_run and _run_jobs(settings, [p for p in plans if not p.runs]):
         return 1
-    return slurm.submit(settings, plans)
+    return slurm.submit(settings, plans, designs)
 
 
 def _participants(settings: Settings, plans: list[Plan]) -> int:

@@ -6,10 +6,12 @@ import shutil
 import subprocess
 import time
 import uuid
+from collections.abc import Sequence
 
 from vga_fmri.errors import InputError
 from vga_fmri.execution.slurm_scripts import group_script, participants_script, typed_options
 from vga_fmri.group.cohort import gather_cohort
+from vga_fmri.group.design import Design
 from vga_fmri.inputs.plan import Plan
 from vga_fmri.outputs.records import Outputs
 from vga_fmri.settings import Settings
@@ -19,7 +21,7 @@ from vga_fmri.storage import fingerprint, write_text
 _OF_THIS_JOB = ("SLURM_MEM_PER_", "SLURM_CPUS_", "SLURM_TRES_PER_TASK", "SBATCH_ARRAY_INX")
 
 
-def submit(settings: Settings, plans: list[Plan]) -> int:
+def submit(settings: Settings, plans: list[Plan], designs: Sequence[Design] = ()) -> int:
     """Submit what is missing. `plans` is empty at the group level."""
     out_dir, dry_run = settings.out_dir, settings.submission.dry_run
     if not dry_run and not shutil.which("sbatch"):
@@ -30,7 +32,7 @@ def submit(settings: Settings, plans: list[Plan]) -> int:
     missing = [p for p in plans if p.runs and Outputs(out_dir, p.name).is_due(fingerprint(p))]
     scripts = {"participants": participants_script(settings, missing, folder)} if missing else {}
     if settings.level != "participant" and (missing or _group_is_due(settings)):
-        scripts["group"] = group_script(settings, plans, folder)
+        scripts["group"] = group_script(settings, plans, designs, folder)
     if not scripts:
         print("Everything is finished; nothing to submit.")
         return 0

@@ -3,6 +3,7 @@
 import math
 import shlex
 import sys
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
@@ -10,6 +11,7 @@ from typing import NamedTuple
 from vga_fmri import costs
 from vga_fmri.errors import InputError
 from vga_fmri.group.cohort import gather_cohort
+from vga_fmri.group.design import Design
 from vga_fmri.inputs.plan import Plan, possible_tests
 from vga_fmri.settings import Analysis, Settings, Submission
 
@@ -40,9 +42,12 @@ def participants_script(settings: Settings, plans: list[Plan], logs: Path) -> st
     )
 
 
-def group_script(settings: Settings, plans: list[Plan], logs: Path) -> str:
+def group_script(
+    settings: Settings, plans: list[Plan], designs: Sequence[Design], logs: Path
+) -> str:
+    """`designs` are those of any model, as far as the plans tell."""
     if plans:
-        sizes = list(possible_tests(plans).values())
+        sizes = [design.size for design in designs] or list(possible_tests(plans).values())
         domain = next(plan.domain for plan in plans if plan.runs)
     else:
         cohort = gather_cohort(settings)

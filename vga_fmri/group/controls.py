@@ -84,8 +84,14 @@ class _Questions:
     def ask(
         self, asymmetry: Array, early: Array, skewness: Array, *ordinal: Array
     ) -> list[Control]:
-        motion, overall = np.array([(c.mean_fd, c.global_asymmetry) for c in self._cells], float).T
+        known = [(cell.mean_fd, cell.moved_share, cell.global_asymmetry) for cell in self._cells]
+        motion, moved, overall = np.array(known, float).T
+        motion, unit = (
+            (moved, "share censored") if np.isnan(motion).all() else (motion, "mean FD (mm)")
+        )
         skew = self._against("Is it only skewness?", "skewness", skewness, asymmetry)
+        whole = f"On windows the effect is {self._effect(self._model, asymmetry)}. With skewness, "
+        skew = replace(skew, answer=whole + skew.answer)
         for values in ordinal:
             hvg = f" The HVG's shape, which is blind to skew: {self._effect(self._model, values)}."
             skew = replace(skew, answer=skew.answer + hvg)
@@ -93,9 +99,7 @@ class _Questions:
         is_difference = bool(self._design.term) or self._design.is_contrast
         return [
             skew,
-            self._against(
-                "Does it follow head motion?", "mean FD (mm)", motion, asymmetry, is_difference
-            ),
+            self._against("Does it follow head motion?", unit, motion, asymmetry, is_difference),
             self._against(
                 "Does it follow the global signal or breathing?",
                 "its asymmetry",
@@ -125,7 +129,7 @@ class _Questions:
         slope = Model(x_rows[:, None], np.hstack([model.tested, model.nuisance]), model.owners)
         effect, margin, _ = slope.estimate(y_rows[:, None])[:, 0]
         df = next(slope.by_rows_present(y_rows[:, None]))[0].df[1]
-        answer = "This was not measured, or does not vary."
+        answer = "r is n/a: that is unknown, or does not vary."
         if margin > 0 and df >= _LEAST_DF:
             t = effect / margin * special.stdtrit(df, 0.975)
             answer = (

@@ -9,9 +9,10 @@ import numpy as np
 from vga_fmri.arrays import Array
 from vga_fmri.domains import Domain
 from vga_fmri.group.files import GroupFiles
-from vga_fmri.measures.evidence import Curves, Evidence, Score
+from vga_fmri.measures.evidence import Evidence, Score
 from vga_fmri.settings import COMBINED_TEST, FAMILY_P, Inference
 from vga_fmri.stats import Clusters
+from vga_fmri.stats.anova import as_z
 from vga_fmri.stats.linear import Model
 
 _PLACE = ("cluster", "size_voxels", "size_mm3", "peak_x", "peak_y", "peak_z", "p_fwe")
@@ -55,7 +56,7 @@ class Finding:
     n_participants: int
     places: Array  # the flat indices of the surviving voxels, or of all regions tested
     labels: Array  # which of the results each belongs to, from 1
-    z: Array
+    z: Array  # that has their p, two-sided
     rows: list[dict[str, Any]]  # of the clusters table
     results: list[dict[str, Any]]  # of results.tsv
     model: Model
@@ -77,7 +78,7 @@ class Finding:
     def signed_z(self) -> Array:
         """With the sign of each result's side."""
         signs = np.array([-1 if result["side"] == "pits" else 1 for result in self.results])
-        return np.asarray(signs[self.labels - 1] * self.z.clip(0))
+        return np.asarray(signs[self.labels - 1] * self.z)
 
     def surviving(self, p: str) -> list[dict[str, Any]]:
         """The results that survive within this map or, for "p_study", across all."""
@@ -124,9 +125,7 @@ def record_finding(
         n_participants=len(files.design.members),
         places=indices[labels > 0],
         labels=labels[labels > 0],
-        z=tested.z[labels > 0]
-        if isinstance(tested.evidence, Curves)
-        else np.abs(tested.z[labels > 0]),
+        z=as_z(tested.p[labels > 0] / 2),
         model=tested.model,
         means=means,
         rows=rows,

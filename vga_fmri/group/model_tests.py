@@ -67,10 +67,9 @@ def _testable(files: GroupFiles, model: Model, *rows: Array) -> tuple[Array, lis
     total = np.sum(rows, axis=0)
     starts = np.unique(model.owners, return_index=True)[1]
     testable = files.domain.testable(np.isfinite(total[starts]))
+    candidates = np.flatnonzero(testable)
     for part, _, places in model.by_rows_present(total[:, testable]) if testable.any() else ():
-        if not part.is_estimable:
-            total[0, np.flatnonzero(testable)[places]] = np.inf
-    testable &= ~np.isinf(total[0])
+        testable[candidates[places]] = part.is_estimable
     mask = files.mask.copy()
     mask[files.mask] = testable
     return mask, [values.compress(testable, axis=1) for values in rows]
@@ -86,13 +85,13 @@ def _record(
 ) -> Finding:
     anova, is_t = clusters.anova, model.is_signed and evidence.test != COMBINED_TEST
     statistic, values = ("t", signs * np.sqrt(anova.f)) if is_t else ("F", anova.f)
-    z = signs * as_z(anova.p / 2) if is_t else signs * as_z(anova.p).clip(0)
+    z = signs * as_z(anova.p / 2)
     term = files.design.term
     towards = "; positive towards peaks" * model.is_signed
     maps = {
         statistic: (values, f"{statistic} of {files.design.title}{towards * is_t}"),
         "p": (anova.p, "Uncorrected p"),
-        "z": (z, f"That p as a z{towards}"),
+        "z": (z, f"That p as a two-sided z{towards}"),
     }
     if model.is_signed:
         what = f"Asymmetry, {term.comparison}" if term else "Mean asymmetry, weighted by volumes"

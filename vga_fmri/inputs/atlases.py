@@ -158,4 +158,4 @@ def _read_names(path: Path) -> dict[int, str]:
                 "label, under the columns index and name."
             )
         named[int(number)] = cells[name]
-    return named
+    return {label: " ".join(text.split()) for label, text in named.items()}

@@ -42,7 +42,7 @@ class _Table:
         if key not in self.rows and len(alike) != 1:
             return None
         line, cells = self.rows[key if key in self.rows else alike[0]]
-        return _Entry(cells[column], f"{self.path}, line {line}")
+        return _Entry(" ".join(cells[column].split()), f"{self.path}, line {line}")
 
 
 class Covariates:
@@ -113,6 +113,10 @@ def _read(path: Path, owner: str | None) -> _Table:
                 "each, as n/a if it is unknown."
             )
         named = dict(zip(keys, cells, strict=False))
+        if not all(named[column] for column in needed):
+            raise InputError(
+                f"{path}, line {line}: its {' or '.join(wanted)} is empty. Fill it in."
+            )
         key = (
             owner or f"sub-{named['participantid'].removeprefix('sub-')}",
             named["sessionid"].removeprefix("ses-") if is_by_session else None,
@@ -149,7 +153,7 @@ def _typed(
         )
     spellings: dict[str, str] = {}
     for entry in given:
-        other = spellings.setdefault(" ".join(entry.text.lower().split()), entry.text)
+        other = spellings.setdefault(entry.text.lower(), entry.text)
         if other != entry.text:
             raise InputError(
                 f"{entry.where}: {name} is {entry.text!r} here, and {other!r} elsewhere. Spell "

@@ -66,6 +66,12 @@ class Screening:
     runs: dict[str, RunScreening]
     levels: bool  # whether pieces are levelled
 
+    def moved_share(self, stage: str, runs: Container[str]) -> float:
+        """The share of the same volumes that was censored for movement, without the margins."""
+        scored = [s for s in self.segments if s.stage == stage and s.bold in runs]
+        moved = sum(segment.n_volumes for segment in scored if segment.reason in (MOVED, SCRUBBED))
+        return moved / sum(segment.n_volumes for segment in scored)
+
     def mean_displacement(self, stage: str, runs: Container[str]) -> float | None:
         """Of all that is scored as `stage` in these runs, whether censored or not."""
         measured = [

@@ -162,11 +162,11 @@ def _write_set(
 def _write_windows(writer: Writer, runs: list[PlacedRun], index: int, summary: Summary) -> None:
     plan, sample, mask = summary.plan, summary.screening.samples[index], coverage(runs, [index])
     totals, main = pool_sample(runs, index, sample, mask), DegreeCdf(plan.method.mapping.graph[0])
+    in_session = [run.name for run in plan.runs if run.session == sample.session]
     cell = replace(
         plan.cell(sample),
-        mean_fd=summary.screening.mean_displacement(
-            sample.stage, [run.name for run in plan.runs if run.session == sample.session]
-        ),
+        mean_fd=summary.screening.mean_displacement(sample.stage, in_session),
+        moved_share=summary.screening.moved_share(sample.stage, in_session),
         global_asymmetry=float(
             main.window_values(_of_mean_signal(runs, index, sample, main))[0, 0]
         ),

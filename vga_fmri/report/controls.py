@@ -57,7 +57,7 @@ def controls_figure(headline: Headline, controls: Sequence[Control]) -> Figure:
     for axes, title, control in zip(others, _TITLES, controls, strict=False):
         scatter(axes, control.x, control.y)
         axes.set(xlabel=control.x_name, ylabel=control.y_name * (control.y_name != "asymmetry"))
-        axes.set_title(title, size=10)
+        axes.set_title(title if np.isfinite(control.x).any() else "not measured", size=10)
     for axes in others[len(controls) :]:
         axes.remove()
     return figure

@@ -49,7 +49,7 @@ def _draw_null_sizes(axes: Axes, finding: Finding) -> None:
 
 def _draw_null_z(axes: Axes, finding: Finding) -> None:
     axes.hist(finding.null[1:], 40, color="#999999", histtype="stepfilled")
-    for z in np.sort(finding.z)[::-1][: len(finding.rows)]:
+    for z in finding.strengths[: len(finding.rows)]:
         axes.axvline(z, color=VIEW_COLOURS["top"], linewidth=1)
     axes.set(xlabel="largest z", ylabel="draws")
     axes.set_title("null, and the regions found", size=9)

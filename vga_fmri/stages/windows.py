@@ -34,6 +34,7 @@ class Cell:
     lengths: Sequence[int]  # of the windows: one, unless the repetition times differ
     repetition_times: Sequence[float]
     mean_fd: float | None = None  # of all the volumes scored so, in mm
+    moved_share: float | None = None  # of those volumes, censored for it
     global_asymmetry: float | None = None  # of the mean signal, before denoising
 
 
