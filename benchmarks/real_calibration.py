@@ -9,7 +9,6 @@ opposites, under the same artefact, and each of the setting's studies takes eith
 
 import argparse
 from dataclasses import replace
-from functools import partial
 
 import numpy as np
 from joblib import Parallel, delayed
@@ -56,14 +55,6 @@ def stage_changes_and_start(recording):
     return np.append(0, 1 + np.flatnonzero(recording.stages[1:] != recording.stages[:-1]))
 
 
-def near_stage_changes(recording):
-    """A 30 s epoch dates a change to within 15 s. The run's start stays exact."""
-    changes = stage_changes_and_start(recording)[1:]
-    random = np.random.default_rng([len(recording.stages), *changes])
-    shifts = np.rint(random.uniform(-15, 15, len(changes)) / recording.repetition_time)
-    return np.append(0, (changes + shifts.astype(int)).clip(0, len(recording.stages) - 1))
-
-
 def short_waves(random):
     start, end = random.uniform(-4, 0), random.uniform(6, 16)
     return waves(random, movements, start, end, list(SHAPES))
@@ -74,9 +65,9 @@ def long_waves(random):
     return waves(random, movements, start, end, ["wave", "two waves"])
 
 
-def other_cuts(random, cuts=stage_changes_and_start):
+def other_cuts(random):
     start, end = random.uniform(-12, 0), random.uniform(8, 24)
-    return waves(random, cuts, start, end, ["wave", "two waves"])
+    return waves(random, stage_changes_and_start, start, end, ["wave", "two waves"])
 
 
 def delayed_dips(random):
@@ -103,7 +94,6 @@ ARTEFACTS = {
     "waves within the margins": short_waves,
     "waves beyond the margins": long_waves,
     "waves at stage changes and the start": other_cuts,
-    "waves near stage changes and at the start": partial(other_cuts, cuts=near_stage_changes),
     "delayed dips": delayed_dips,
 }
 SHAM = "sham labels within W"
