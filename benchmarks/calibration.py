@@ -17,7 +17,7 @@ from scipy import ndimage, stats
 
 from vga_fmri.demo.study import red_noise
 from vga_fmri.domains import Voxels
-from vga_fmri.images import Grid
+from vga_fmri.grids import Grid
 from vga_fmri.measures.ava import Ava
 from vga_fmri.measures.degrees import COMBINED, SCORES, DegreeCdf, main_score
 from vga_fmri.participant.counting import Levelling, count_samples

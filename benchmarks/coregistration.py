@@ -15,7 +15,8 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from vga_fmri.arrays import Array
-from vga_fmri.images import Grid, open_image, transform, write_image
+from vga_fmri.grids import Grid, transform
+from vga_fmri.images import open_image, write_image
 from vga_fmri.registration import builtin
 
 FURTHEST_MM, WIDEST_DEGREES = 60, 25

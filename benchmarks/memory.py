@@ -10,7 +10,8 @@ import numpy as np
 
 from vga_fmri import costs
 from vga_fmri.cli.arguments import parse_settings
-from vga_fmri.images import Grid, write_image
+from vga_fmri.grids import Grid
+from vga_fmri.images import write_image
 from vga_fmri.inputs.confounds import MOTION
 from vga_fmri.inputs.study import Study
 

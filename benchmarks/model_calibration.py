@@ -16,9 +16,9 @@ from joblib import Parallel, delayed
 
 from benchmarks.calibration import asymmetric, print_interval, print_rates, rates
 from vga_fmri.domains import Voxels
+from vga_fmri.grids import Grid
 from vga_fmri.group.design import Participant
 from vga_fmri.group.models import model_designs
-from vga_fmri.images import Grid
 from vga_fmri.measures.ava import Ava
 from vga_fmri.measures.base import Totals
 from vga_fmri.measures.degrees import COMBINED, DegreeCdf

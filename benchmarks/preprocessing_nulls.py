@@ -26,7 +26,8 @@ from benchmarks.calibration import (
 )
 from vga_fmri.demo.head import Head
 from vga_fmri.demo.study import red_noise
-from vga_fmri.images import Grid, open_image, write_image
+from vga_fmri.grids import Grid
+from vga_fmri.images import open_image, write_image
 from vga_fmri.inputs.plan import Plan
 from vga_fmri.inputs.runs import Run
 from vga_fmri.participant.counting import count_run

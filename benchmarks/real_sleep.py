@@ -17,7 +17,7 @@ from vga_fmri.measures.degrees import COMBINED, DegreeCdf
 from vga_fmri.measures.evidence import Curves, Ingredient
 from vga_fmri.notebook.given import InMemory
 from vga_fmri.participant.counting import count_run
-from vga_fmri.participant.pooling import place_run, pool_sample
+from vga_fmri.participant.pooling import place_run, pooled_sets
 from vga_fmri.participant.screening import screen
 from vga_fmri.registration.warp import SameGrid
 from vga_fmri.settings import COMBINED_TEST
@@ -87,18 +87,15 @@ def participant_maps(recordings, method):
     screening = replace(screening, samples=[s for s in screening.samples if not s.is_windowed])
     shape = runs[0].data.shape
     counts = filter(None, (count_run(run, method, screening) for run in runs))
-    placed, sets = [place_run(run, SameGrid(), shape) for run in counts], {}
-    for index, sample in enumerate(screening.samples):
-        totals = pool_sample(placed, index, sample, np.ones(shape, bool))
-        sets.setdefault(sample.stages, []).append(totals)
+    placed = [place_run(run, SameGrid(), shape) for run in counts]
     return {
-        stages: {
+        pooled.sample.stages: {
             _key(found.suffix, found.entities | {"stage": found.stage}): found.values
             for measure in TESTED
-            for found in measure.maps([side[measure] for side in sides])
+            for found in measure.maps([side[measure] for side in pooled.sides])
         }
-        | {"volumes": sides[0][Ava()].volumes[0]}
-        for stages, sides in sets.items()
+        | {"volumes": pooled.sample.n_volumes}
+        for pooled in pooled_sets(placed, screening.samples)
     }
 
 

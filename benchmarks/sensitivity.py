@@ -16,7 +16,7 @@ from scipy import ndimage
 from benchmarks.real_calibration import EFFECTS
 from benchmarks.real_sleep import load, screened
 from vga_fmri.domains import Regions, Voxels
-from vga_fmri.images import Grid
+from vga_fmri.grids import Grid
 from vga_fmri.measures.degrees import COMBINED, SCORES, DegreeCdf
 from vga_fmri.participant.counting import Levelling, count_samples
 from vga_fmri.settings import COMBINED_FWHM, FAMILY_P, GRAPHS, VOXEL_P, Denoising, Method

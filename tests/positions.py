@@ -7,7 +7,8 @@ from scipy.spatial.transform import Rotation
 from shared import DATA, REAL_BOLD
 from studies import HEAD, save
 
-from vga_fmri.images import open_image, transform
+from vga_fmri.grids import transform
+from vga_fmri.images import open_image
 from vga_fmri.registration import builtin
 from vga_fmri.registration.template import brain_mask, sample_at
 

@@ -11,7 +11,7 @@ from positions import distances_from_fsl, known_motion
 from shared import DATA, needs_data
 from studies import plans, run, stub_run, write
 
-from vga_fmri.images import Grid, transform
+from vga_fmri.grids import Grid, transform
 from vga_fmri.pipeline.fsl import programs
 from vga_fmri.pipeline.participant import init_participant_wf
 from vga_fmri.registration import fsl

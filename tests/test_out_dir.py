@@ -10,7 +10,7 @@ from studies import GRID, edit_record, events, load, maps, run, standard_study, 
 
 from vga_fmri import __version__
 from vga_fmri.execution import failures
-from vga_fmri.images import Grid
+from vga_fmri.grids import Grid
 
 
 @pytest.fixture

@@ -17,7 +17,8 @@ from studies import GRID, HEAD, SPACE, events, load, run, save, standard_run
 from benchmarks import coregistration
 from vga_fmri.demo.head import Head
 from vga_fmri.demo.study import write_t1w
-from vga_fmri.images import Grid, open_image, transform, write_image
+from vga_fmri.grids import Grid, transform
+from vga_fmri.images import open_image, write_image
 from vga_fmri.registration import builtin, fmriprep, motion
 from vga_fmri.registration.quality import judge_alignment
 from vga_fmri.registration.template import brain_mask, mni_grid, regrid

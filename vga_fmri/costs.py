@@ -4,7 +4,8 @@ import math
 
 from vga_fmri.denoise import n_cosines
 from vga_fmri.domains import Domain, Voxels
-from vga_fmri.images import Grid, Image
+from vga_fmri.grids import Grid
+from vga_fmri.images import Image
 from vga_fmri.inputs.plan import Plan
 from vga_fmri.inputs.runs import Run
 from vga_fmri.registration.motion import CHUNK_BYTES

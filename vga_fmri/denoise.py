@@ -11,7 +11,7 @@ SPIKE_ONSET, SPIKE_LIMIT = 2.5, 4.0  # robust SD
 MIN_TSNR = 5.0
 HEAD_RADIUS_MM = 50.0
 FWHM_PER_SD = float(np.sqrt(8 * np.log(2)))
-_SD_PER_MAD = 1.4826
+SD_PER_MAD = 1.4826
 _SETTLING_WINDOW = 50  # volumes
 _OUTLIER_SD = 3.5
 _LAG_STEP = 0.7  # seconds at least; finer lags add nothing to a haemodynamic signal
@@ -25,7 +25,7 @@ def count_non_steady(brightness: Array) -> int:
     """How many volumes at the start stand out in brightness from those that follow."""
     start = brightness[None, :_SETTLING_WINDOW]
     deviation = np.abs(start - _median(start))
-    return int((deviation > _OUTLIER_SD * _SD_PER_MAD * _median(deviation)).argmin())
+    return int((deviation > _OUTLIER_SD * SD_PER_MAD * _median(deviation)).argmin())
 
 
 def framewise_displacement(motion: Array) -> Array:
@@ -44,7 +44,7 @@ def breathing_displacement(motion: Array, repetition_time: float) -> Array:
         return np.zeros(len(motion))
     steps = np.diff(motion, axis=0, prepend=motion[:1]) * np.repeat([1, HEAD_RADIUS_MM], 3)
     limit = np.minimum(
-        3 * _SD_PER_MAD * np.median(np.abs(steps), axis=0), _LARGEST_BREATHING_STEP_MM
+        3 * SD_PER_MAD * np.median(np.abs(steps), axis=0), _LARGEST_BREATHING_STEP_MM
     )
     spectrum = np.fft.rfft(steps.clip(-limit, limit), axis=0)
     hertz = np.fft.rfftfreq(len(steps), repetition_time)
@@ -116,7 +116,7 @@ def despike(series: Array) -> Array:
     """Squash what lies beyond 2.5 robust SD from the median to at most 4."""
     centre = _median(series)
     deviation = np.abs(series - centre)
-    scale = _SD_PER_MAD * _median(deviation)
+    scale = SD_PER_MAD * _median(deviation)
     spikes = np.flatnonzero(deviation > np.where(scale > 0, SPIKE_ONSET * scale, np.inf))
     rows = spikes // series.shape[1]
     centre, scale, room = centre[rows, 0], scale[rows, 0], SPIKE_LIMIT - SPIKE_ONSET

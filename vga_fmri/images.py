@@ -4,7 +4,7 @@ import gzip
 import math
 import os
 import zlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -18,6 +18,7 @@ from nibabel.spatialimages import HeaderDataError
 
 from vga_fmri.arrays import Array, chunks, is_blank
 from vga_fmri.errors import InputError
+from vga_fmri.grids import Grid
 from vga_fmri.settings import MAX_VOLUMES
 from vga_fmri.storage import require_content
 
@@ -27,41 +28,6 @@ _BLOCK_BYTES = 2**24
 _DAMAGE = (EOFError, zlib.error, cast(type[Exception], isal_zlib.error), gzip.BadGzipFile)
 _TIME_BITS = 0x38
 _SECONDS = {"sec": 1.0, "msec": 1e-3, "usec": 1e-6}
-
-
-@dataclass(frozen=True)
-class Grid:
-    """Where the voxels of an image lie."""
-
-    shape: tuple[int, ...]
-    rows: tuple[tuple[float, ...], ...]
-
-    @classmethod
-    def of(cls, shape: tuple[int, ...], affine: Array) -> "Grid":
-        return cls(tuple(map(int, shape[:3])), tuple(map(tuple, affine.tolist())))
-
-    @property
-    def affine(self) -> Array:
-        return np.array(self.rows)
-
-    @property
-    def zooms(self) -> Array:
-        return cast(Array, np.linalg.norm(self.affine[:3, :3], axis=0))
-
-    @property
-    def voxel_volume(self) -> float:
-        return float(abs(np.linalg.det(self.affine)))
-
-    @property
-    def size(self) -> int:
-        return math.prod(self.shape)
-
-    def positions(self) -> Array:
-        """Each voxel's x, y, z in mm, on a last axis."""
-        return transform(self.affine, np.moveaxis(np.indices(self.shape), 0, -1))
-
-    def matches(self, other: "Grid") -> bool:
-        return self.shape == other.shape and np.allclose(self.rows, other.rows, atol=1e-3)
 
 
 @dataclass(frozen=True)
@@ -135,29 +101,6 @@ class Image:
         return values
 
 
-def transform(matrix: Array, points: Array) -> Array:
-    """Apply a 4 × 4 matrix to the points on the last axis."""
-    moved: Array = points @ matrix[:3, :3].T + matrix[:3, 3]
-    return moved
-
-
-def finest(grids: Sequence[Grid]) -> Grid:
-    """The grid with the smallest voxels; of equals, the most usual, and then the first."""
-    distinct = list(dict.fromkeys(grids))
-    return min(
-        distinct,
-        key=lambda grid: (round(grid.voxel_volume, 2), -sum(map(grid.matches, grids))),
-    )
-
-
-def nearest_voxels(source: Grid, target: Grid, mask: Array) -> tuple[Array, Array]:
-    """Which voxels of `mask` on `target` lie within `source`, and (3, those) the nearest there."""
-    voxels = transform(np.linalg.solve(source.affine, target.affine), np.argwhere(mask))
-    nearest = np.floor(voxels + 0.5 + 1e-6).astype(np.intp)
-    inside = np.asarray(((nearest >= 0) & (nearest < source.shape)).all(axis=1))
-    return inside, nearest[inside].T
-
-
 def surface_error(path: Path) -> InputError:
     return InputError(
         f"{path}: CIFTI and GIFTI files are not read. Give NIfTI volumes, or region series as a "
@@ -222,20 +165,6 @@ def writing_run(path: Path, grid: Grid, n_volumes: int) -> Iterator[BinaryIO]:
     with path.open("wb") as stream:
         _header(grid, (*grid.shape, n_volumes), np.dtype(np.float32), None).write_to(stream)
         yield stream
-
-
-def unmask(values: Array, mask: Array, outside: float = 0) -> Array:
-    """Put `values` (voxels, ...) back on the grid, as float32 in the order of a NIfTI file."""
-    volume = np.zeros(mask.shape + values.shape[1:], np.float32, order="F")
-    if outside:
-        volume.fill(outside)
-    volume[mask] = values
-    return volume
-
-
-def fortran_indices(mask: Array) -> Array:
-    """Where the voxels of `mask`, taken in C order, are in a stored volume."""
-    return cast(Array, np.ravel_multi_index(mask.nonzero(), mask.shape, order="F"))
 
 
 def _header(

@@ -10,7 +10,8 @@ import pandas as pd
 import xarray as xr
 
 from benchmarks.speed.tools import APP, best_times, row, watch
-from vga_fmri.images import Grid, write_image
+from vga_fmri.grids import Grid
+from vga_fmri.images import write_image
 
 SCRIPTS = Path(sys.executable).parent
 

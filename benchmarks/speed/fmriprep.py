@@ -13,7 +13,8 @@ from benchmarks.speed.participant import plain_counts, plain_denoising
 from benchmarks.speed.tools import APP, best_times, megabytes, row, watch
 from vga_fmri.demo.head import Head
 from vga_fmri.demo.study import red_noise, spiky_noise
-from vga_fmri.images import Grid, write_image
+from vga_fmri.grids import Grid
+from vga_fmri.images import write_image
 from vga_fmri.inputs.confounds import MOTION, TISSUES
 from vga_fmri.registration.template import at_resolution, brain_mask
 

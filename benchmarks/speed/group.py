@@ -13,7 +13,8 @@ from nilearn.mass_univariate import permuted_ols
 
 from benchmarks.speed.tools import APP, best_times, lengthened, megabytes, row, watch
 from vga_fmri.domains import Voxels
-from vga_fmri.images import fortran_indices, open_image, unmask, write_image
+from vga_fmri.grids import fortran_indices, unmask
+from vga_fmri.images import open_image, write_image
 from vga_fmri.outputs.records import Outputs, record_checksum
 from vga_fmri.registration.template import brain_mask, mni_grid
 from vga_fmri.settings import VIEWS

@@ -17,7 +17,8 @@ from benchmarks.speed.tools import (
 )
 from vga_fmri.demo.head import Head
 from vga_fmri.demo.study import write_t1w
-from vga_fmri.images import Grid, open_image, write_image
+from vga_fmri.grids import Grid
+from vga_fmri.images import open_image, write_image
 from vga_fmri.inputs.confounds import MOTION
 from vga_fmri.registration import builtin, fsl
 from vga_fmri.registration.template import brain_mask, mni_grid, sample_at

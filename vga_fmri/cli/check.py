@@ -14,7 +14,7 @@ from vga_fmri.domains import shared_domain
 from vga_fmri.group.design import Design, Participant, too_few
 from vga_fmri.inputs.atlases import open_atlas
 from vga_fmri.inputs.plan import Plan, conditions_of, possible_tests
-from vga_fmri.outputs.names import MapNames
+from vga_fmri.outputs.names import MapNames, segments_name
 from vga_fmri.outputs.records import Outputs
 from vga_fmri.settings import Settings
 from vga_fmri.stages.segments import segments_table, used_volumes
@@ -78,7 +78,7 @@ def write_segments(settings: Settings, plans: list[Plan]) -> None:
         outputs = Outputs(settings.out_dir, plan.name)
         with suppress(Timeout), outputs.lock().acquire(blocking=False):
             if not plan.problems and not outputs.record_path.exists():
-                path = settings.out_dir / plan.name / f"{plan.name}_segments.tsv"
+                path = settings.out_dir / f"{segments_name(plan.name)}.tsv"
                 write_text(path, segments_table(plan.usable_segments))
 
 

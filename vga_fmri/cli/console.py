@@ -25,9 +25,8 @@ _ENVIRONMENT = {
 def run_command(command: Callable[[], int]) -> int:
     """Run a command under the thread limits. What users can mend ends in one message."""
     os.environ.update(_ENVIRONMENT)
-    if isinstance(
-        sys.stdout, io.TextIOWrapper
-    ):  # a region's name may not fit the terminal's locale
+    # A region's name may not fit the terminal's locale.
+    if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
         return command()

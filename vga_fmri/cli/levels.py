@@ -1,12 +1,12 @@
 """What each level of `vga-fmri` does. Each function returns its exit status, 0 if all was done."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import Any
 
 from vga_fmri import costs
 from vga_fmri.cli.check import check_question, print_check, write_segments
 from vga_fmri.cli.console import print_table, progress, warn
+from vga_fmri.cli.planning import as_planned, plan_study, prepare_out_dir
 from vga_fmri.errors import InputError
 from vga_fmri.execution import resources, slurm
 from vga_fmri.execution.currency import require_current
@@ -15,27 +15,10 @@ from vga_fmri.execution.processes import run_jobs
 from vga_fmri.group.cohort import Cohort, gather_cohort
 from vga_fmri.group.design import Design
 from vga_fmri.inputs.plan import Plan
-from vga_fmri.inputs.study import Study
 from vga_fmri.outputs.dataset import describe_dataset
-from vga_fmri.outputs.ownership import require_ours
 from vga_fmri.outputs.records import Outputs
-from vga_fmri.registration import fsl
-from vga_fmri.settings import BUILTIN, FMRIPREP, FSL, LISTED, XCPD, Settings
-from vga_fmri.stages.sampling import pooling_warning
+from vga_fmri.settings import Settings
 from vga_fmri.storage import fingerprint
-
-_ROUTES = {
-    BUILTIN: "builtin (niimath and greedy)",
-    FSL: "fsl (FSL is installed)",
-    FMRIPREP: "fMRIPrep's own, from its derivatives",
-    XCPD: "none, for XCP-D's output",
-    LISTED: "none, for the runs that --runs lists",
-}
-_DENOISING = {
-    "standard": "censoring, regression and despiking",
-    "censor": "censoring only, as for runs that are denoised already",
-    "none": "none",
-}
 
 
 def run_level(settings: Settings) -> int:
@@ -46,11 +29,11 @@ def run_level(settings: Settings) -> int:
         return (
             slurm.submit(settings, []) if settings.submission.submit else _group(settings, cohort)
         )
-    plans = _plan(settings)
-    settings = _with_findings(settings, plans)
+    plans = plan_study(settings)
+    settings = as_planned(settings, plans)
     designs = check_question(settings, plans)
     if not all(plan.problems for plan in plans):
-        _prepare_out_dir(settings, plans)
+        prepare_out_dir(settings, plans)
     if settings.level == "check":
         return _check(settings, plans, designs)
     if settings.submission.submit:
@@ -59,68 +42,6 @@ def run_level(settings: Settings) -> int:
     return (
         status if status or settings.level != "all" else _group(settings, gather_cohort(settings))
     )
-
-
-def _prepare_out_dir(settings: Settings, plans: list[Plan]) -> None:
-    """Publishing guards every name. These are the likely ones, refused before the work is done."""
-    for plan in plans:
-        names = [f"{plan.name}.html", f"{plan.name}/{plan.name}_segments.tsv"]
-        require_ours(Outputs(settings.out_dir, plan.name), names)
-    if settings.level != "participant":
-        folder = settings.analysis.folder
-        names = [settings.analysis.page, f"{folder}/tests.tsv", f"{folder}/results.tsv"]
-        require_ours(Outputs(settings.out_dir, folder), names)
-    describe_dataset(settings.out_dir, settings.datasets)
-
-
-def _plan(settings: Settings) -> list[Plan]:
-    study = Study(settings)
-    plans = [_within_memory(settings, study.plan(subject)) for subject in study.subjects]
-    for note in study.notes:
-        warn(f"note: {note}")  # these may be why the next line finds nothing to analyse
-    study.check_whole(plans)
-    for plan in plans:
-        for note in plan.notes:
-            warn(f"note: {plan.name}: {note}")
-    if pooled := pooling_warning({plan.name: plan.repetition_times.values() for plan in plans}):
-        warn(f"warning: {pooled}")
-    for problem in dict.fromkeys(problem for plan in plans for problem in plan.problems):
-        warn(f"error: {problem}")
-    if not all(plan.problems for plan in plans):
-        route = study.method.route
-        print(f"Registration: {_ROUTES[route]}")
-        runs = [run for plan in plans for run in plan.runs]
-        n_recorded = sum(bool(run.physio) for run in runs)
-        physio = f", with physiological recordings in {n_recorded} of {len(runs)} runs"
-        print(
-            f"Denoising: {_DENOISING[study.method.denoising.denoise]}{physio * bool(n_recorded)}",
-            flush=True,
-        )
-        if (route, settings.mapping.registration) == (BUILTIN, "auto") and fsl.is_named():
-            warn(f"note: FSLDIR is set, but FSL lacks {', '.join(fsl.missing())}")
-    return plans
-
-
-def _within_memory(settings: Settings, plan: Plan) -> Plan:
-    """The plan, with a problem if it needs more memory than it will have."""
-    execution = settings.execution
-    elsewhere = settings.submission.submit or execution.nipype_plugin or settings.level == "check"
-    if not plan.runs or (elsewhere and not execution.mem_mb):
-        return plan
-    largest = max(plan.runs, key=lambda run: costs.counting_mb(plan, run))
-    try:
-        resources.require_memory(str(largest.data.path), costs.participant_mb(plan), execution)
-    except InputError as error:
-        return replace(plan, problems=(*plan.problems, str(error)))
-    return plan
-
-
-def _with_findings(settings: Settings, plans: list[Plan]) -> Settings:
-    """The settings with the participants and the route that were found, for later steps to keep."""
-    labels, method = tuple(plan.subject for plan in plans), plans[0].method
-    selection = replace(settings.selection, participant_label=labels)
-    mapping = replace(settings.mapping, registration=method.route if method.is_raw else "auto")
-    return replace(settings, selection=selection, mapping=mapping)
 
 
 def _check(settings: Settings, plans: list[Plan], designs: Sequence[Design]) -> int:

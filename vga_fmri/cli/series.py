@@ -16,9 +16,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
     settings = SeriesSettings(**given)
 
     def command() -> int:
-        from vga_fmri.execution.resources import (
-            processors,  # after --help, and under the thread limits
-        )
+        # After --help, and under the thread limits.
+        from vga_fmri.execution.resources import processors
         from vga_fmri.series.results import analyse
 
         names = analyse(settings, processors(execution), lambda text: warn(f"note: {text}"))

@@ -8,7 +8,7 @@ from scipy import ndimage
 from scipy.spatial.transform import Rotation
 
 from vga_fmri.arrays import Array
-from vga_fmri.images import Grid, transform
+from vga_fmri.grids import Grid, transform
 from vga_fmri.registration.template import brain_mask, mni_grid, regrid, sample_at, template
 
 _SOURCE = mni_grid(2)

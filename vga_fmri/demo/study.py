@@ -9,7 +9,8 @@ from scipy import ndimage, signal
 
 from vga_fmri.arrays import Array
 from vga_fmri.demo.head import Head
-from vga_fmri.images import Grid, write_image
+from vga_fmri.grids import Grid
+from vga_fmri.images import write_image
 from vga_fmri.registration.template import SPACE, mni_grid
 from vga_fmri.storage import write_json, write_text
 from vga_fmri.tables import tsv_text

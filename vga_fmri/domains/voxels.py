@@ -11,16 +11,8 @@ from vga_fmri import denoise
 from vga_fmri.arrays import Array
 from vga_fmri.domains.base import Domain
 from vga_fmri.errors import require_agreement
-from vga_fmri.images import (
-    Grid,
-    finest,
-    fortran_indices,
-    nearest_voxels,
-    open_image,
-    transform,
-    unmask,
-    write_image,
-)
+from vga_fmri.grids import Grid, finest, fortran_indices, nearest_voxels, transform, unmask
+from vga_fmri.images import open_image, write_image
 
 _STEPS = 32_000
 

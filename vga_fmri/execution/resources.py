@@ -49,10 +49,10 @@ def _variable(name: str) -> int:
 
 def _cgroup_limits() -> list[int]:
     """The memory limits in MB of this process's control groups and their parents, v1 and v2."""
-    own, root = Path("/proc/self/cgroup"), Path("/sys/fs/cgroup")
+    listing, root = Path("/proc/self/cgroup"), Path("/sys/fs/cgroup")
     groups = (
-        [Path(line.split(":", 2)[2].lstrip("/")) for line in own.read_text().splitlines()]
-        if own.exists()
+        [Path(line.split(":", 2)[2].lstrip("/")) for line in listing.read_text().splitlines()]
+        if listing.exists()
         else []
     )
     files = (

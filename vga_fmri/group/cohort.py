@@ -171,11 +171,8 @@ def _designs(
 def _design(
     stages: tuple[str, ...], records: Records, participants: tuple[Participant, ...]
 ) -> Design:
-    members, absent, seated = (
-        [],
-        {},
-        {participant.name: participant for participant in participants},
-    )
+    seated = {participant.name: participant for participant in participants}
+    members, absent = [], {}
     for name, record in records.items():
         maps = next((m for m in record["maps"] if set(m["stages"]) == set(stages)), None)
         lacking = [stage for stage in stages if not record["volumes"].get(stage)]

@@ -35,9 +35,9 @@ def controls(cohort: Cohort, headlines: Sequence[Headline], n_jobs: int) -> list
     """Four for each headline, or none where too few participants have windows."""
     found: list[list[Control]] = [[] for _ in headlines]
     for reader in readers(cohort):
-        own = {i: h for i, h in enumerate(headlines) if h.finding.domain == reader.domain}
-        means = _cell_means(reader, list(own.values()), n_jobs) if own else {}
-        for position, (index, headline) in enumerate(own.items()):
+        in_domain = {i: h for i, h in enumerate(headlines) if h.finding.domain == reader.domain}
+        means = _cell_means(reader, list(in_domain.values()), n_jobs) if in_domain else {}
+        for position, (index, headline) in enumerate(in_domain.items()):
             cells = [cell for member in headline.design.members for cell in member.cells]
             if len(np.unique(headline.design.owners)) > _LEAST_DF + 2:
                 values = np.array([means[_key(cell)][position] for cell in cells])
@@ -86,9 +86,9 @@ class _Questions:
     ) -> list[Control]:
         known = [(cell.mean_fd, cell.moved_share, cell.global_asymmetry) for cell in self._cells]
         motion, moved, overall = np.array(known, float).T
-        motion, unit = (
-            (moved, "share censored") if np.isnan(motion).all() else (motion, "mean FD (mm)")
-        )
+        unit = "mean FD (mm)"
+        if np.isnan(motion).all():
+            motion, unit = moved, "share censored"
         skew = self._against("Is it only skewness?", "skewness", skewness, asymmetry)
         whole = f"On windows the effect is {self._effect(self._model, asymmetry)}. With skewness, "
         skew = replace(skew, answer=whole + skew.answer)

@@ -105,25 +105,29 @@ class _Fit:
             f"one level of {self.term} only",
         )
 
+        tested, nuisance, coded = self._regressors(table, mixtures)
+        used = table[np.isin(owners, [member.participant.name for member in members])]
+        term = replace(
+            term,
+            comparison=_comparison(factors, coded),
+            is_within=bool(within),
+            tested=tested,
+            nuisance=nuisance,
+            levels=_levels(used[variables_of([self.term])]),
+        )
+        design = replace(empty, members=tuple(members), term=term)
+        return replace(design, fault=self._small_group(used) or _inestimable(design, term))
+
+    def _regressors(self, table: pd.DataFrame, mixtures: Array) -> tuple[Array, Array, list[str]]:
+        """The tested columns, the others, and the names of the first."""
         # Terms that contain the tested one are dropped, so that no coding of them can change it.
-        tested = set(self.term.factors)
-        kept = [t for t in self.question.terms if not tested < set(t.factors)]
+        kept = [t for t in self.question.terms if not set(self.term.factors) < set(t.factors)]
         matrix = self.question.matrix(kept, table)
         is_tested = np.isin(range(matrix.shape[1]), matrix.model_spec.term_indices[self.term])
         whole = matrix.to_numpy(float)
         columns = mixtures @ whole
         columns[:, np.linalg.norm(columns, axis=0) < _VANISHED * np.linalg.norm(whole, axis=0)] = 0
-        used = table[np.isin(owners, [member.participant.name for member in members])]
-        term = replace(
-            term,
-            comparison=_comparison(factors, list(matrix.columns[is_tested])),
-            is_within=bool(within),
-            tested=columns[:, is_tested],
-            nuisance=columns[:, ~is_tested],
-            levels=_levels(used[variables_of([self.term])]),
-        )
-        design = replace(empty, members=tuple(members), term=term)
-        return replace(design, fault=self._small_group(used) or _inestimable(design, term))
+        return columns[:, is_tested], columns[:, ~is_tested], list(matrix.columns[is_tested])
 
     def _columns(self, factor: Factor, table: pd.DataFrame) -> pd.DataFrame:
         """One for a number, and one for each level of anything else."""
@@ -136,14 +140,17 @@ class _Fit:
             for n in range(len(within))
             for some in combinations(within, n)
         ]
-        own, removed = _crossed(within, len(table)), np.hstack([np.empty((len(table), 0)), *lower])
+        crossed, removed = (
+            _crossed(within, len(table)),
+            np.hstack([np.empty((len(table), 0)), *lower]),
+        )
         members, mixtures = [], [np.empty((0, len(table)))]
         for participant in self.participants:
             rows = np.flatnonzero(table["_owner"] == participant.name)
             if not len(rows):
                 continue
             scales = np.sqrt(table["_weight"].to_numpy(float)[rows, None])
-            basis = orthonormal(scales * own[rows], beyond=orthonormal(scales * removed[rows]))
+            basis = orthonormal(scales * crossed[rows], beyond=orthonormal(scales * removed[rows]))
             if basis.size:
                 cells = tuple(self.cells[index] for index in table.index[rows])
                 members.append(Member(participant, cells, (scales * basis).T, participant.names))

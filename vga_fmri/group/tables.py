@@ -55,9 +55,8 @@ def write_results(writer: Writer, cohort: Cohort, outcomes: list[Outcome]) -> No
     table = tsv_text(RESULT_COLUMNS, (map(row.get, RESULT_COLUMNS) for row in rows))
     if cohort.domain.has_clusters:
         description = "Each surviving cluster of each test, from the graphs of single voxels"
-        description += "; and each region, from the mean of its voxels' measures" * bool(
-            cohort.atlas
-        )
+        if cohort.atlas:
+            description += "; and each region, from the mean of its voxels' measures"
     else:
         description = "Each region under each test, from the graphs of the region's own series"
     writer.table(f"{cohort.analysis.folder}/results", table, description)
@@ -84,7 +83,8 @@ def write_stages(writer: Writer, cohort: Cohort) -> list[dict[str, Any]]:
         ]
         keys = "minutes", "volumes", "segments", "mean_fd"
         spreads = {
-            key: _spread([own[key] for own in used if own.get(key) is not None]) for key in keys
+            key: _spread([usage[key] for usage in used if usage.get(key) is not None])
+            for key in keys
         }
         rows.append({"stage": stage, "participants": len(names), **spreads})
     table = tsv_text(list(rows[0]), (row.values() for row in rows))
@@ -108,17 +108,16 @@ def _identity(outcome: Outcome) -> dict[str, str | None]:
 
 
 def _test_row(cohort: Cohort, outcome: Outcome) -> dict[str, Any]:
-    design, own = outcome.design, [f for f in outcome.findings if f.domain == cohort.domain]
+    design = outcome.design
+    anovas = (f for f in outcome.findings if f.domain == cohort.domain and f.is_anova)
+    counts = [f"{finding.title} {len(finding.rows)}" for finding in anovas]
     members = [member.participant.name for member in design.members]
     headline = [row["p_study"] for f in outcome.findings if f.is_combined for row in f.rows]
     return {
         "contrast": design.name,
         "n_participants": len(members),
         f"n_{cohort.domain.noun}": outcome.n_places,
-        cohort.domain.findings_noun: ", ".join(
-            f"{f.title} {len(f.rows)}" for f in own if f.is_anova
-        )
-        or None,
+        cohort.domain.findings_noun: ", ".join(counts) or None,
         "skipped": outcome.why_skipped,
         "participants": " ".join(members) or None,
         "n_study_wide": sum(p <= FAMILY_P for p in headline),

@@ -12,7 +12,8 @@ from scipy import ndimage
 from vga_fmri.arrays import Array
 from vga_fmri.domains import Domain, Regions, Voxels
 from vga_fmri.errors import InputError
-from vga_fmri.images import Grid, nearest_voxels, open_image
+from vga_fmri.grids import Grid, nearest_voxels
+from vga_fmri.images import open_image
 from vga_fmri.inputs.files import entities_in
 from vga_fmri.inputs.listed import UNNAMED_SPACE
 from vga_fmri.inputs.region_tables import MAX_REGIONS

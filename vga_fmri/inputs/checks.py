@@ -31,8 +31,8 @@ def check_method(method: Method, root: Path) -> None:
 def check_run(run: Run, first: Run, method: Method, notes: list[str]) -> None:
     if reads_confounds(method):
         _check_confounds(run, method, notes)
-    made, first_made = run.preprocessed, first.preprocessed
-    if not made or not first_made:
+    preprocessed = run.preprocessed
+    if not preprocessed or not first.preprocessed:
         return
     if _content(run) != _content(first):
         raise InputError(
@@ -43,13 +43,13 @@ def check_run(run: Run, first: Run, method: Method, notes: list[str]) -> None:
         if method.denoising.smooth_fwhm:
             raise InputError("--smooth-fwhm: regions have no neighbours. Drop the option.")
         return
-    if made.mask and not open_image(made.mask).grid.matches(run.data.grid):
+    if preprocessed.mask and not open_image(preprocessed.mask).grid.matches(run.data.grid):
         raise InputError(
-            f"{made.mask}: its grid differs from that of {run.data.path.name}. Give the mask that "
-            "was made with that run."
+            f"{preprocessed.mask}: its grid differs from that of {run.data.path.name}. Give the "
+            "mask that was made with that run."
         )
     _require_known_space(run, first)
-    for transform in filter(None, (made.to_anatomy, made.to_template)):
+    for transform in filter(None, (preprocessed.to_anatomy, preprocessed.to_template)):
         with transform.open("rb") as stream:
             if not stream.read(32).startswith(_TRANSFORM_STARTS):
                 raise InputError(f"{transform}: this is no ITK transform. Get it again.")
@@ -150,5 +150,5 @@ def check_domains(plans: list[Plan], settings: Settings) -> None:
 def _content(run: Run) -> str:
     assert run.preprocessed
     kind = "voxels in the space" if isinstance(run.data, Image) else "regions of the atlas"
-    made = run.preprocessed
-    return f"{kind} '{made.space}'" + (f", cohort {made.cohort}" if made.cohort else "")
+    space, cohort = run.preprocessed.space, run.preprocessed.cohort
+    return f"{kind} '{space}'" + (f", cohort {cohort}" if cohort else "")

@@ -41,8 +41,8 @@ class BidsFile:
     @cached_property
     def acquisition(self) -> tuple[tuple[str, str], ...]:
         """The entities that all variants of one run share."""
-        own = self.entities.items()
-        return tuple(sorted((k, _plain(k, v)) for k, v in own if k not in _VARIANT_ENTITIES))
+        pairs = self.entities.items()
+        return tuple(sorted((k, _plain(k, v)) for k, v in pairs if k not in _VARIANT_ENTITIES))
 
     @property
     def is_image(self) -> bool:
@@ -68,10 +68,10 @@ class BidsFile:
 
     def passes(self, wanted: Filter) -> bool:
         def accepts(key: str, value: str | None) -> bool:
-            own = self.entities.get(key)
-            if own is None or value is None:
-                return own is value
-            return value == "*" or _plain(key, own) == _plain(key, value)
+            label = self.entities.get(key)
+            if label is None or value is None:
+                return label is value
+            return value == "*" or _plain(key, label) == _plain(key, value)
 
         return all(any(accepts(key, value) for value in values) for key, values in wanted.items())
 

@@ -4,9 +4,8 @@ from pathlib import Path
 
 from vga_fmri.errors import InputError
 from vga_fmri.inputs.files import NIFTI, BidsFile, Dataset, Filter
-from vga_fmri.inputs.runs import (
-    Preprocessed,
-    Source,
+from vga_fmri.inputs.runs import Preprocessed, Source
+from vga_fmri.inputs.variants import (
     by_acquisition,
     choose_echo,
     choose_reconstruction,
@@ -33,9 +32,12 @@ def derived_sources(
     runs = [choose_reconstruction(variants, derived, raw, notes) for variants in runs]
     unwarped = [_unwarped(derived, variants, notes) for variants in runs]
     choices = [choice for choice in unwarped if choice]
-    if len(choices) < len(runs) or len({(made.space, made.cohort) for _, made in choices}) > 1:
+    if (
+        len(choices) < len(runs)
+        or len({(preprocessed.space, preprocessed.cohort) for _, preprocessed in choices}) > 1
+    ):
         choices = _standard(derived, runs, notes)
-    sources = [Source(bold, derived, bold, derived, made) for bold, made in choices]
+    sources = [Source(bold, derived, bold, derived, preprocessed) for bold, preprocessed in choices]
     return with_originals(sources, raw, subject, wanted, notes)
 
 

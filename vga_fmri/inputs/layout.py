@@ -9,8 +9,9 @@ from vga_fmri.inputs import fmriprep, xcpd
 from vga_fmri.inputs.exclusions import excluded_participants
 from vga_fmri.inputs.files import BidsFile, Filter, entities_in, open_dataset, read_filters
 from vga_fmri.inputs.listed import read_runs
-from vga_fmri.inputs.runs import Source, find_t1w, raw_sources
+from vga_fmri.inputs.runs import Source
 from vga_fmri.inputs.strays import stray_folders, stray_runs
+from vga_fmri.inputs.variants import find_t1w, raw_sources
 from vga_fmri.registration import fsl
 from vga_fmri.settings import BUILTIN, FMRIPREP, FSL, LISTED, RAW_ROUTES, XCPD, Settings
 

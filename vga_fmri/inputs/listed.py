@@ -10,8 +10,9 @@ import numpy as np
 from vga_fmri.errors import InputError
 from vga_fmri.inputs.confounds import DISPLACEMENT, MOTION, Confounds
 from vga_fmri.inputs.files import BidsFile, Dataset
-from vga_fmri.inputs.runs import REPETITION_TIMES, Preprocessed, Recording, Scrubbing, Source
+from vga_fmri.inputs.runs import Preprocessed, Recording, Scrubbing, Source
 from vga_fmri.inputs.scrubbing import fit_rows
+from vga_fmri.stages.sampling import is_repetition_time
 from vga_fmri.stages.sheet import run_entities
 from vga_fmri.tables import MISSING, Row, column_key, read_rows, to_number
 
@@ -129,7 +130,7 @@ def _source(
         return path
 
     seconds = to_number(cells["repetition_time"])
-    if seconds is None or not REPETITION_TIMES[0] <= seconds <= REPETITION_TIMES[1]:
+    if seconds is None or not is_repetition_time(seconds):
         raise InputError(
             f"{where}: {cells['repetition_time']!r} is no repetition time. Give it in seconds."
         )

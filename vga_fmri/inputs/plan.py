@@ -5,7 +5,8 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from vga_fmri.domains import Domain, Regions, Voxels
-from vga_fmri.images import Image, finest
+from vga_fmri.grids import finest
+from vga_fmri.images import Image
 from vga_fmri.inputs.confounds import COMPUTED_SIGNALS
 from vga_fmri.inputs.region_tables import RegionTable
 from vga_fmri.inputs.runs import Run
@@ -117,11 +118,11 @@ class Plan:
     def inputs(self) -> list[Path]:
         files = [self.t1w.path] if self.t1w else []
         for run in self.runs:
-            made = run.preprocessed.files if run.preprocessed else ()
+            companions = run.preprocessed.files if run.preprocessed else ()
             files += [
                 run.data.path,
                 *run.confounds,
-                *made,
+                *companions,
                 *(channel.path for channel in run.physio),
             ]
         return list(dict.fromkeys(files))

@@ -13,10 +13,11 @@ from vga_fmri.inputs import checks
 from vga_fmri.inputs.exclusions import excludes, run_exclusions
 from vga_fmri.inputs.labels import Labels
 from vga_fmri.inputs.layout import Layout
+from vga_fmri.inputs.opening import open_run
 from vga_fmri.inputs.plan import Plan, on_shared_regions, reads_confounds
 from vga_fmri.inputs.recordings import physio_files, usable_channels
 from vga_fmri.inputs.region_tables import RegionTable, transposed_error
-from vga_fmri.inputs.runs import Run, Source, open_run
+from vga_fmri.inputs.runs import Run, Source
 from vga_fmri.settings import LISTED, XCPD, Method, Settings
 from vga_fmri.stages.segments import apply_minimums, cut
 from vga_fmri.stages.timeline import Reading

@@ -14,16 +14,9 @@ from vga_fmri.images import open_image
 from vga_fmri.inputs.confounds import DISPLACEMENT, Confounds
 from vga_fmri.inputs.files import DENOISED, NIFTI, BidsFile, Dataset, Filter, parse_name
 from vga_fmri.inputs.fmriprep import already_warped, in_standard_space
-from vga_fmri.inputs.runs import (
-    Preprocessed,
-    Recording,
-    Scrubbing,
-    Source,
-    by_acquisition,
-    choose_reconstruction,
-    with_originals,
-)
+from vga_fmri.inputs.runs import Preprocessed, Recording, Scrubbing, Source
 from vga_fmri.inputs.scrubbing import fit_rows
+from vga_fmri.inputs.variants import by_acquisition, choose_reconstruction, with_originals
 from vga_fmri.tables import read_json, read_text
 
 _OWN_ENTITIES = ("atlas", "seg", "stat", "hash")  # they tell no run from another

@@ -14,12 +14,13 @@ from numpy.typing import ArrayLike
 
 from vga_fmri.arrays import Array, is_blank
 from vga_fmri.cli.parser import build_parser
-from vga_fmri.images import Grid, unmask
+from vga_fmri.grids import Grid, unmask
 from vga_fmri.inputs.plan import Plan
 from vga_fmri.inputs.region_tables import RegionTable
-from vga_fmri.inputs.runs import REPETITION_TIMES, Preprocessed, Run, Scrubbing
+from vga_fmri.inputs.runs import Preprocessed, Run, Scrubbing
 from vga_fmri.participant.screening import Screening, screen
 from vga_fmri.settings import DEGREES, LISTED, Mapping, Method, spell_options, with_options
+from vga_fmri.stages.sampling import is_repetition_time
 from vga_fmri.stages.segments import cut
 from vga_fmri.stages.vocabulary import UNSCORED
 
@@ -74,7 +75,7 @@ class Given:
     ) -> tuple[Plan, Screening]:
         if unknown := options.keys() - _OPTIONS:
             raise TypeError(f"{min(unknown)} is not among the options {sorted(_OPTIONS)}")
-        if not REPETITION_TIMES[0] <= seconds <= REPETITION_TIMES[1]:
+        if not is_repetition_time(seconds):
             raise ValueError(f"repetition_time must be in seconds, and {seconds} is not")
         method = _method(options)
         per_run = zip(self._values, *map(self._per_run, (stages, censored, confounds)), strict=True)

@@ -45,8 +45,8 @@ class Results:
         named = {n: entities_in(Path(n).name) for n in self._record(owner)["files"] if is_map(n)}
         fitting = [
             name
-            for name, own in named.items()
-            if name.partition(".")[0].endswith(f"_{suffix}") and entities.items() <= own.items()
+            for name, in_name in named.items()
+            if name.partition(".")[0].endswith(f"_{suffix}") and entities.items() <= in_name.items()
         ]
         fewest = min((len(named[name]) for name in fitting), default=0)
         fitting = [name for name in fitting if len(named[name]) == fewest]

@@ -10,7 +10,7 @@ import pandas as pd
 from vga_fmri.notebook.given import Given
 from vga_fmri.participant.cleaning import clean_run
 from vga_fmri.participant.counting import count_run
-from vga_fmri.participant.pooling import coverage, place_run, pool_sample
+from vga_fmri.participant.pooling import place_run, pooled_sets
 from vga_fmri.registration.warp import SameGrid
 from vga_fmri.stages.matching import contrast_name
 
@@ -62,26 +62,18 @@ def measure(
     plan, screening = given.screen(stages, repetition_time, censored, confounds, subject, options)
     counts = (count_run(run, plan.method, screening, n_jobs=n_jobs) for run in plan.runs)
     runs = [place_run(run, SameGrid(), (len(given.places),)) for run in counts if run]
-    sets, windows = defaultdict(list), {}
-    for index, sample in enumerate(screening.samples):
-        if not sample.is_windowed:
-            sets[sample.stages].append((index, sample))
+    maps: dict[str, dict[str, Any]] = defaultdict(dict)
+    windows: dict[str, dict[str, Any]] = defaultdict(dict)
+    for pooled in pooled_sets(runs, screening.samples):
+        sample, name = pooled.sample, contrast_name(pooled.sample.stages)
+        if sample.is_windowed:
+            for column, values in pooled.window_values().items():
+                windows[name][column] = given.output(values, pooled.mask)
             continue
-        covered = coverage(runs, [index])
-        windows[sample.stage] = {
-            column.name: given.output(values, covered)
-            for m, totals in pool_sample(runs, index, sample, covered).items()
-            for column, values in zip(m.window_columns, m.window_values(totals).T, strict=True)
-        }
-    maps: dict[str, dict[str, Any]] = {}
-    for names, samples in sets.items():
-        covered = coverage(runs, [index for index, _ in samples])
-        sides = [pool_sample(runs, *sample, covered) for sample in samples]
-        for found in (found for m in sides[0] for found in m.maps([side[m] for side in sides])):
-            words = found.suffix, *found.entities.values(), found.stage if len(names) > 1 else None
-            output = given.output(found.values, covered)
-            maps.setdefault(contrast_name(names), {})["_".join(filter(None, words))] = output
-    return Measured(maps, windows, pd.DataFrame(map(vars, screening.segments)))
+        for found in pooled.maps():
+            words = found.suffix, *found.entities.values(), sample.pair and found.stage
+            maps[name]["_".join(filter(None, words))] = given.output(found.values, pooled.mask)
+    return Measured(dict(maps), dict(windows), pd.DataFrame(map(vars, screening.segments)))
 
 
 def clean(

@@ -11,6 +11,15 @@ def bids_name(suffix: str, **entities: str | None) -> str:
     return "_".join([*(f"{key}-{value}" for key, value in entities.items() if value), suffix])
 
 
+def page_name(participant: str) -> str:
+    return f"{participant}.html"
+
+
+def segments_name(participant: str) -> str:
+    """Without extension."""
+    return f"{participant}/{participant}_segments"
+
+
 def windows_name(cell: Cell, domain: Domain) -> str:
     """Without extension."""
     owners = [cell.participant, *([f"ses-{cell.session}"] if cell.session else [])]

@@ -81,8 +81,8 @@ class Writer:
         self.path(f"{name}.tsv").write_text(text, encoding="utf-8")
         self._sidecar(name, {"Description": description})
 
-    def _sidecar(self, name: str, own: dict[str, object]) -> None:
-        self.path(f"{name}.json").write_text(json_text({**own, **self.provenance}))
+    def _sidecar(self, name: str, details: dict[str, object]) -> None:
+        self.path(f"{name}.json").write_text(json_text({**details, **self.provenance}))
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ import numpy as np
 
 from vga_fmri import denoise
 from vga_fmri.arrays import Array, chunks, is_blank, thread_map
-from vga_fmri.images import fortran_indices, unmask
+from vga_fmri.grids import fortran_indices, unmask
 from vga_fmri.inputs.runs import Recording, Run
 from vga_fmri.participant.screening import RunScreening
 from vga_fmri.registration.motion import Motion

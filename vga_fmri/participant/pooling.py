@@ -1,13 +1,15 @@
 """Warping the columns of a participant's runs, and summing them."""
 
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from scipy import ndimage
 
 from vga_fmri.arrays import Array
-from vga_fmri.measures.base import Measure, Totals
+from vga_fmri.measures.base import Map, Measure, Totals
 from vga_fmri.participant.counting import RunCounts
 from vga_fmri.registration.warp import Warp
 from vga_fmri.stages.matching import Sample
@@ -40,11 +42,55 @@ def place_run(counts: RunCounts, warp: Warp, shape: tuple[int, ...]) -> PlacedRu
     return PlacedRun(counts, warp, covered, nearest, picture.copy(), in_view.copy())
 
 
-def coverage(runs: Sequence[PlacedRun], samples: Sequence[int]) -> Array:
-    """The places that every run contributing to these samples covers."""
-    contributing = (run for run in runs if run.counts.columns.keys() & set(samples))
-    covered: Array = np.all([run.covered for run in contributing], axis=0)
-    return covered
+@dataclass(frozen=True)
+class Pooled:
+    """One set of maps: a stage, the two sides of a contrast, or the windows of one cell."""
+
+    runs: Sequence[PlacedRun]
+    samples: dict[int, Sample]  # by their index in the screening
+
+    @property
+    def sample(self) -> Sample:
+        """The first, and but for a contrast the only one."""
+        return next(iter(self.samples.values()))
+
+    @cached_property
+    def mask(self) -> Array:
+        """The places that every contributing run covers."""
+        contributing = (run for run in self.runs if run.counts.columns.keys() & self.samples.keys())
+        return np.asarray(np.all([run.covered for run in contributing], axis=0))
+
+    @cached_property
+    def sides(self) -> list[dict[Measure, Totals]]:
+        return [pool_sample(self.runs, *indexed, self.mask) for indexed in self.samples.items()]
+
+    def maps(self) -> Iterator[Map]:
+        for measure in self.sides[0]:
+            yield from measure.maps([side[measure] for side in self.sides])
+
+    def window_values(self) -> dict[str, Array]:
+        """By the name of each column."""
+        return {
+            column.name: values
+            for measure, totals in self.sides[0].items()
+            for column, values in zip(
+                measure.window_columns, measure.window_values(totals).T, strict=True
+            )
+        }
+
+    def of_global_signal(self, measure: Measure) -> Totals:
+        (index,) = self.samples
+        shares = (run.counts.global_columns.get(index) for run in self.runs)
+        counts = np.sum([columns[measure] for columns in shares if columns], axis=0)
+        return Totals(self.sample.stage, counts, np.array([self.sample.n_volumes]), ())
+
+
+def pooled_sets(runs: Sequence[PlacedRun], samples: Sequence[Sample]) -> Iterator[Pooled]:
+    """One at a time, since each comes to hold its totals."""
+    sets: dict[object, dict[int, Sample]] = defaultdict(dict)
+    for index, sample in enumerate(samples):
+        sets[sample.pair or index][index] = sample
+    return (Pooled(runs, members) for members in sets.values())
 
 
 def pool_sample(

@@ -1,8 +1,7 @@
 """A participant's maps as files, and the summary that the report draws."""
 
-from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -12,70 +11,19 @@ from vga_fmri.arrays import Array
 from vga_fmri.domains import Voxels
 from vga_fmri.errors import InputError
 from vga_fmri.inputs.plan import Plan
-from vga_fmri.measures.base import Measure, Totals
 from vga_fmri.measures.degrees import DegreeCdf
-from vga_fmri.outputs.names import MapNames, bids_name, windows_name
+from vga_fmri.outputs.names import MapNames, bids_name, segments_name, windows_name
 from vga_fmri.outputs.staging import Writer, provenance
 from vga_fmri.participant.counting import RunCounts
-from vga_fmri.participant.pooling import PlacedRun, coverage, place_run, pool_sample
+from vga_fmri.participant.pooling import PlacedRun, Pooled, place_run, pooled_sets
 from vga_fmri.participant.screening import Screening
+from vga_fmri.participant.summary import Summary
 from vga_fmri.registration import fsl
-from vga_fmri.registration.quality import Alignment, judge_alignment
+from vga_fmri.registration.quality import judge_alignment
 from vga_fmri.registration.warp import Warp
-from vga_fmri.settings import DEGREES, FSL, SEED, options_of
+from vga_fmri.settings import DEGREES, FSL, SEED
 from vga_fmri.stages.matching import Sample, contrast_name
-from vga_fmri.stages.sampling import distinct_times
-from vga_fmri.stages.segments import segments_table, used_volumes
-from vga_fmri.stages.windows import Cell
-
-Curves = dict[tuple[str, str], Array]  # top and bottom CDF, by stage and graph
-
-
-@dataclass
-class Summary:
-    """What is known of a finished participant."""
-
-    plan: Plan
-    screening: Screening
-    folder: Path
-    maps: list[dict[str, Any]] = field(default_factory=list)
-    cells: list[Cell] = field(default_factory=list)
-    alignments: dict[str, Alignment] = field(default_factory=dict)
-    masked_out: dict[str, dict[str, int]] = field(default_factory=dict)
-    overlays: dict[str, Array] = field(default_factory=dict)  # images of the runs, by caption
-    asymmetry: dict[str, tuple[Array, Array]] = field(default_factory=dict)  # and its mask
-    curves: Curves = field(default_factory=dict)
-    global_curves: Curves = field(default_factory=dict)
-
-    @property
-    def misregistered(self) -> list[str]:
-        return [run for run, alignment in self.alignments.items() if alignment.failed]
-
-    def record(self) -> dict[str, Any]:
-        """All that the group level needs besides the maps."""
-        return {
-            "settings": options_of(self.plan.method),
-            "domain": asdict(self.plan.domain) if self.maps else None,
-            "volumes": used_volumes(self.screening.segments),
-            "usage": {s.stage: self._usage(s) for s in self.screening.samples if s.is_whole_stage},
-            "maps": self.maps,
-            "cells": [asdict(cell) for cell in self.cells],
-            "runs": [run.name for run in self.plan.runs],
-            "excluded": self.plan.excluded,
-            "repetition_times": distinct_times(self.plan.repetition_times.values()),
-            "unlike_times": self.plan.unlike_pairs(self.screening.segments),
-            "physio": sorted({channel.kind for run in self.plan.runs for channel in run.physio}),
-            "alignments": {run: asdict(alignment) for run, alignment in self.alignments.items()},
-            "misregistered": self.misregistered,
-        }
-
-    def _usage(self, sample: Sample) -> dict[str, float | None]:
-        times = self.plan.repetition_times
-        return {
-            "minutes": sum(piece.n_volumes * times[piece.bold] for piece in sample.pieces) / 60,
-            "segments": len(sample.pieces),
-            "mean_fd": self.screening.mean_displacement(sample.stage, times),
-        }
+from vga_fmri.stages.segments import segments_table
 
 
 def write_maps(
@@ -88,7 +36,7 @@ def write_maps(
     programs = {"fsl": fsl.version()} if plan.method.route == FSL else {}
     writer = Writer(folder, provenance(map(plan.uri, plan.inputs), [plan.method], SEED, **programs))
     table = segments_table(screening.segments)
-    writer.table(f"{plan.name}/{plan.name}_segments", table, "Every stretch of every scored run")
+    writer.table(segments_name(plan.name), table, "Every stretch of every scored run")
     summary = Summary(plan, screening, folder)
     counted = [(run, warp) for run, warp in zip(counts, warps, strict=True) if run]
     if not counted:
@@ -99,14 +47,9 @@ def write_maps(
         summary.masked_out[run.name] = {"used": int(run.mask.sum()), **run.masked_out}
     if isinstance(domain, Voxels):
         _write_boldref(writer, domain, runs, summary)
-    sets = defaultdict(list)
-    for index, sample in enumerate(screening.samples):
-        if sample.is_windowed:
-            _write_windows(writer, runs, index, summary)
-        else:
-            sets[sample.stages].append(index)
-    for stages, indices in sets.items():
-        _write_set(writer, MapNames(plan.name, domain, stages), runs, indices, summary)
+    for pooled in pooled_sets(runs, screening.samples):
+        write = _write_windows if pooled.sample.is_windowed else _write_set
+        write(writer, pooled, summary)
     return summary
 
 
@@ -124,23 +67,19 @@ def _write_boldref(writer: Writer, domain: Voxels, runs: list[PlacedRun], summar
             summary.overlays[run.counts.name] = run.picture
 
 
-def _write_set(
-    writer: Writer, names: MapNames, runs: list[PlacedRun], indices: list[int], summary: Summary
-) -> None:
-    """The maps of one stage or contrast, whose samples have these indices."""
-    domain, mask = names.domain, coverage(runs, indices)
+def _write_set(writer: Writer, pooled: Pooled, summary: Summary) -> None:
+    """The maps of one stage or contrast."""
+    domain, mask, stages = summary.plan.domain, pooled.mask, pooled.sample.stages
     if not mask.any():
         raise InputError(
-            f"{runs[0].counts.name}: the runs of {contrast_name(names.stages)} share no "
+            f"{pooled.runs[0].counts.name}: the runs of {contrast_name(stages)} share no "
             f"{domain.noun}. Check their headers and transforms, or select others."
         )
-    samples = [summary.screening.samples[index] for index in indices]
-    sides = [pool_sample(runs, i, sample, mask) for i, sample in zip(indices, samples, strict=True)]
+    names, details = MapNames(summary.plan.name, domain, stages), {}
     description = f"The {domain.noun} that all contributing runs cover"
     writer.map(names("mask"), mask.astype(np.uint8), domain, description)
-    details = {}
-    for found in (found for m in sides[0] for found in m.maps([side[m] for side in sides])):
-        behind = [sample for sample in samples if found.stage in (sample.stage, None)]
+    for found in pooled.maps():
+        behind = [s for s in pooled.samples.values() if found.stage in (s.stage, None)]
         sidecar: dict[str, Any] = {"Pieces": _pieces(behind), "Volumes": behind[0].n_volumes}
         sidecar |= {"Degrees": list(DEGREES)} if found.values.ndim > 1 else {}
         name = names(found.suffix, found.stage, **found.entities)
@@ -150,34 +89,27 @@ def _write_set(
         )
         if found.details:
             details[bids_name(found.suffix, **found.entities)] = found.details
-    summary.maps.append(
-        {"stages": names.stages, "volumes": samples[0].n_volumes, "details": details}
-    )
-    if len(indices) == 1:
-        _note_curves(summary, runs, indices[0], sides[0])
-        main = DegreeCdf(summary.plan.method.mapping.graph[0])
-        summary.asymmetry[samples[0].stage] = main.asymmetry(sides[0][main]), mask
+    summary.maps.append({"stages": stages, "volumes": pooled.sample.n_volumes, "details": details})
+    if pooled.sample.is_whole_stage:
+        _note_curves(pooled, summary)
 
 
-def _write_windows(writer: Writer, runs: list[PlacedRun], index: int, summary: Summary) -> None:
-    plan, sample, mask = summary.plan, summary.screening.samples[index], coverage(runs, [index])
-    totals, main = pool_sample(runs, index, sample, mask), DegreeCdf(plan.method.mapping.graph[0])
+def _write_windows(writer: Writer, pooled: Pooled, summary: Summary) -> None:
+    plan, sample = summary.plan, pooled.sample
+    main, columns = DegreeCdf(plan.method.mapping.graph[0]), pooled.window_values()
     in_session = [run.name for run in plan.runs if run.session == sample.session]
     cell = replace(
         plan.cell(sample),
         mean_fd=summary.screening.mean_displacement(sample.stage, in_session),
         moved_share=summary.screening.moved_share(sample.stage, in_session),
-        global_asymmetry=float(
-            main.window_values(_of_mean_signal(runs, index, sample, main))[0, 0]
-        ),
+        global_asymmetry=float(main.window_values(pooled.of_global_signal(main))[0, 0]),
     )
-    values = np.hstack([measure.window_values(sums) for measure, sums in totals.items()])
     writer.map(
         windows_name(cell, plan.domain),
-        plan.domain.expand(_shortened(values), mask),
+        plan.domain.expand(_shortened(np.column_stack(list(columns.values()))), pooled.mask),
         plan.domain,
         "Each measure on comparable windows",
-        Columns=[column.name for measure in totals for column in measure.window_columns],
+        Columns=list(columns),
         WindowLengths=cell.lengths,
         Volumes=cell.n_volumes,
     )
@@ -195,17 +127,11 @@ def _pieces(samples: list[Sample]) -> list[dict[str, Any]]:
     return [{key: value for key, value in piece.items() if key != "reason"} for piece in pieces]
 
 
-def _note_curves(
-    summary: Summary, runs: list[PlacedRun], index: int, totals: dict[Measure, Totals]
-) -> None:
-    sample = summary.screening.samples[index]
-    for graph in summary.plan.method.mapping.graph:
-        measure, key = DegreeCdf(graph), (sample.stage, graph)
+def _note_curves(pooled: Pooled, summary: Summary) -> None:
+    (totals,), stage = pooled.sides, pooled.sample.stage
+    cdfs = [DegreeCdf(graph) for graph in summary.plan.method.mapping.graph]
+    summary.asymmetry[stage] = cdfs[0].asymmetry(totals[cdfs[0]]), pooled.mask
+    for measure in cdfs:
+        key = stage, measure.graph
         summary.curves[key] = measure.cdfs(totals[measure]).mean(axis=0, dtype=np.float64)
-        summary.global_curves[key] = measure.cdfs(_of_mean_signal(runs, index, sample, measure))[0]
-
-
-def _of_mean_signal(runs: list[PlacedRun], index: int, sample: Sample, measure: Measure) -> Totals:
-    shares = [run.counts.global_columns[index] for run in runs if index in run.counts.columns]
-    counts = np.sum([columns[measure] for columns in shares], axis=0)
-    return Totals(sample.stage, counts, np.array([sample.n_volumes]), ())
+        summary.global_curves[key] = measure.cdfs(pooled.of_global_signal(measure))[0]

@@ -19,28 +19,32 @@ def init_preprocessed_wf(plan: Plan, n_jobs: int) -> Workflow:
     workflow, resolution = Workflow("route"), plan.method.mapping.resolution
     readers: dict[Path, Workflow] = {}
     for index, run in enumerate(plan.runs):
-        made, (run_wf, outputnode) = run.preprocessed, run_outputs(index)
-        assert made
-        if not made.to_template:
+        preprocessed = run.preprocessed
+        run_wf, outputnode = run_outputs(index)
+        assert preprocessed
+        if not preprocessed.to_template:
             run_wf.connect(_in_place(run, plan.domain), "warp", outputnode, "warp")
             workflow.add_nodes([run_wf])
             continue
-        if made.to_template not in readers:
-            fixed = {"to_template": made.to_template, "resolution": resolution}
-            reader = readers[made.to_template] = Workflow(f"transform{len(readers) + 1}")
+        if preprocessed.to_template not in readers:
+            fixed = {"to_template": preprocessed.to_template, "resolution": resolution}
+            reader = readers[preprocessed.to_template] = Workflow(f"transform{len(readers) + 1}")
             reader.add_nodes(
                 [step(fmriprep.read_positions, "positions", 1, costs.anatomy_mb(plan), **fixed)]
             )
         join = step(
             fmriprep.run_warp,
             "warp",
-            to_anatomy=made.to_anatomy,
+            to_anatomy=preprocessed.to_anatomy,
             bold=run.image.grid,
             resolution=resolution,
         )
         run_wf.connect(join, "warp", outputnode, "warp")
         workflow.connect(
-            readers[made.to_template], "read_positions.positions", run_wf, "run_warp.positions"
+            readers[preprocessed.to_template],
+            "read_positions.positions",
+            run_wf,
+            "run_warp.positions",
         )
     return workflow
 

@@ -33,12 +33,8 @@ class Step(SimpleInterface):  # type: ignore[misc]
         n_jobs: int,
     ) -> None:
         super().__init__()
-        self._function, self._result_names, self._fixed, self._n_jobs = (
-            function,
-            results,
-            fixed,
-            n_jobs,
-        )
+        self._function, self._result_names = function, results
+        self._fixed, self._n_jobs = fixed, n_jobs
         self._parameters = list(inspect.signature(function).parameters)
         self._connectable = [p for p in self._parameters if p not in (*fixed, "folder", "n_jobs")]
         add_traits(self.inputs, [*self._connectable, "fixed_digest"])

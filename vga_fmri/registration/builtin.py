@@ -15,7 +15,8 @@ import scipy  # it loads `spatial`, which is slow to import, on first use
 from scipy import ndimage
 
 from vga_fmri.arrays import Array
-from vga_fmri.images import Grid, Image, open_image, transform, write_image
+from vga_fmri.grids import Grid, transform
+from vga_fmri.images import Image, open_image, write_image
 from vga_fmri.registration import motion
 from vga_fmri.registration.quality import edge_agreement
 from vga_fmri.registration.search import likely_poses

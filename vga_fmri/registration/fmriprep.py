@@ -10,7 +10,7 @@ import SimpleITK
 
 from vga_fmri.arrays import Array
 from vga_fmri.errors import InputError
-from vga_fmri.images import Grid
+from vga_fmri.grids import Grid
 from vga_fmri.registration.template import mni_grid
 from vga_fmri.registration.warp import Trilinear
 

@@ -8,7 +8,8 @@ import numpy as np
 
 from vga_fmri.arrays import Array
 from vga_fmri.errors import InputError
-from vga_fmri.images import Grid, Image, open_image, write_image
+from vga_fmri.grids import Grid
+from vga_fmri.images import Image, open_image, write_image
 from vga_fmri.registration import motion
 from vga_fmri.registration.template import at_resolution, regrid
 from vga_fmri.registration.tissues import Tissues
@@ -87,9 +88,8 @@ def collect_tissues(brain: Path, partial_volumes: list[Path], folder: Path) -> t
     if not white.any():  # BET can exit with 0 after it failed
         raise InputError(f"{brain}: FSL found no brain in the T1w image. Look at the image.")
     mask = write_image(folder / "white_matter.nii.gz", (white >= 0.5).astype(np.uint8), image.grid)
-    return Tissues.with_deep_csf(
-        image.grid, (image.mean() != 0).astype(np.float32), white, csf
-    ), mask
+    inside = (image.mean() != 0).astype(np.float32)
+    return Tissues.with_deep_csf(image.grid, inside, white, csf), mask
 
 
 def run_tissues(tissues: Tissues, boldref: Path, to_anatomy: Path) -> Tissues:

@@ -14,7 +14,8 @@ import scipy  # it loads `spatial`, which is slow to import, on first use
 
 from vga_fmri.arrays import Array
 from vga_fmri.denoise import count_non_steady
-from vga_fmri.images import Grid, Image, open_image, transform, write_image, writing_run
+from vga_fmri.grids import Grid, corners, transform
+from vga_fmri.images import Image, open_image, write_image, writing_run
 
 CHUNK_BYTES = 2**26
 _MARGIN = 3  # voxels of repeated edge; zeros there would dip the outer slices with every movement
@@ -33,10 +34,8 @@ class Motion:
     def in_view(self, voxels: Array, kept: Array) -> Array:
         """Which of `voxels` (n, 3) stayed inside the field of view in all `kept` volumes."""
         last = np.array(self.finite.shape) - 1
-        corners = np.array(list(np.ndindex(2, 2, 2))) * last
-        reach = np.max(
-            [np.abs(transform(pose, corners) - corners) for pose in self.poses[kept]], (0, 1)
-        )
+        ends = corners(self.finite.shape)
+        reach = np.max([np.abs(transform(pose, ends) - ends) for pose in self.poses[kept]], (0, 1))
         near_edge = np.flatnonzero(((voxels < reach) | (voxels > last - reach)).any(axis=1))
         inside, suspects = np.ones(len(voxels), bool), voxels[near_edge]
         for pose in self.poses[kept]:

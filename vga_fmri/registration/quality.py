@@ -6,7 +6,7 @@ import numpy as np
 from scipy import ndimage
 
 from vga_fmri.arrays import Array
-from vga_fmri.images import Grid
+from vga_fmri.grids import Grid
 from vga_fmri.registration.template import brain_mask, mni_grid, regrid, template
 
 MIN_AGREEMENT = 0.3

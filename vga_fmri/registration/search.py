@@ -11,7 +11,7 @@ import scipy  # it loads `spatial`, which is slow to import, on first use
 from scipy import fft, ndimage
 
 from vga_fmri.arrays import Array
-from vga_fmri.images import Grid, transform
+from vga_fmri.grids import Grid, transform
 from vga_fmri.registration.template import regrid, upright_grid
 
 _VOXEL_MM = 6.0

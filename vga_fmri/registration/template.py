@@ -9,7 +9,8 @@ from scipy import ndimage
 
 from vga_fmri.arrays import Array, along_axes
 from vga_fmri.denoise import FWHM_PER_SD
-from vga_fmri.images import Grid, open_image, transform
+from vga_fmri.grids import Grid, corners, transform
+from vga_fmri.images import open_image
 
 SPACE = "MNI152NLin2009aSym"
 _BOX = Grid.of((197, 233, 189), np.eye(4) + np.outer([-98, -134, -72, 0], [0, 0, 0, 1]))
@@ -28,12 +29,10 @@ def mni_grid(millimetres: float) -> Grid:
 
 def upright_grid(grid: Grid, millimetres: float) -> Grid:
     """A grid along the scanner's axes that holds all of `grid`."""
-    corners = transform(
-        grid.affine, np.array(list(np.ndindex(2, 2, 2))) * (np.array(grid.shape) - 1)
-    )
+    outermost = transform(grid.affine, corners(grid.shape))
     affine = np.diag([millimetres] * 3 + [1.0])
-    affine[:3, 3] = corners.min(axis=0)
-    return Grid.of(tuple(np.ceil(np.ptp(corners, axis=0) / millimetres - 1e-3) + 1), affine)
+    affine[:3, 3] = outermost.min(axis=0)
+    return Grid.of(tuple(np.ceil(np.ptp(outermost, axis=0) / millimetres - 1e-3) + 1), affine)
 
 
 def regrid(values: Array, source: Grid, target: Grid, to_source: Array | None = None) -> Array:

@@ -7,7 +7,7 @@ from typing import Protocol
 import numpy as np
 
 from vga_fmri.arrays import Array
-from vga_fmri.images import Grid, nearest_voxels, transform
+from vga_fmri.grids import Grid, nearest_voxels, transform
 from vga_fmri.jit import compiled
 
 

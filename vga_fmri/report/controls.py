@@ -29,9 +29,9 @@ def controls_figure(headline: Headline, controls: Sequence[Control]) -> Figure:
 
     def scatter(axes: Axes, x: Array, y: Array) -> None:
         axes.axhline(0, color="black", linewidth=0.5)
-        for index, own in enumerate(groups):
+        for index, in_group in enumerate(groups):
             tint, marker = _LEVELS[index % len(_LEVELS)]
-            axes.plot(x[own], y[own], marker, color=tint, markersize=3.5)
+            axes.plot(x[in_group], y[in_group], marker, color=tint, markersize=3.5)
         if not groups:
             axes.plot(x, y, "o", color=colour, markersize=3.5)
         axes.locator_params("x", nbins=2)

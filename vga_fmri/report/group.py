@@ -7,6 +7,7 @@ from typing import Any
 from vga_fmri import __version__, cuts, denoise, settings
 from vga_fmri.arrays import Array
 from vga_fmri.domains import Voxels
+from vga_fmri.grids import Grid
 from vga_fmri.group import tables
 from vga_fmri.group.cohort import Cohort
 from vga_fmri.group.controls import controls
@@ -15,7 +16,7 @@ from vga_fmri.group.findings import Finding
 from vga_fmri.group.headlines import Headline, headlines
 from vga_fmri.group.regions import write_regions
 from vga_fmri.group.tests import Outcome
-from vga_fmri.images import Grid, open_image
+from vga_fmri.images import open_image
 from vga_fmri.measures import measures
 from vga_fmri.outputs.names import bids_name
 from vga_fmri.outputs.staging import Staged, Writer
@@ -87,11 +88,11 @@ def _summary(cohort: Cohort, outcomes: list[Outcome], found: list[Headline]) -> 
 
 def _maps(cohort: Cohort, findings: list[Finding], gallery: Gallery) -> dict[str, Any]:
     """A map of voxels in which nothing survives gets no row."""
-    domain, own = cohort.domain, [f for f in findings if f.domain == cohort.domain]
+    domain, in_domain = cohort.domain, [f for f in findings if f.domain == cohort.domain]
     sets = {
-        "stages": [f for f in own if f.is_anova and len(f.stages) == 1],
-        "contrasts": [f for f in own if f.is_anova and len(f.stages) == 2],
-        "signed": [f for f in own if not f.is_anova and not f.is_combined],
+        "stages": [f for f in in_domain if f.is_anova and len(f.stages) == 1],
+        "contrasts": [f for f in in_domain if f.is_anova and len(f.stages) == 2],
+        "signed": [f for f in in_domain if not f.is_anova and not f.is_combined],
     }
     shown = {name: [f for f in maps if f.rows][:_MOST_ROWS] for name, maps in sets.items()}
     drawer = (
@@ -111,7 +112,9 @@ def _maps(cohort: Cohort, findings: list[Finding], gallery: Gallery) -> dict[str
     return {
         "figures": {name: gallery.add(f, f"desc-{name}_maps") for name, f in figures.items()},
         "blank": {name: [f.heading for f in maps if not f.rows] for name, maps in sets.items()},
-        "curves": {f.heading: image_bytes(curves_figure(f)) for f in own if f.is_anova and f.rows},
+        "curves": {
+            f.heading: image_bytes(curves_figure(f)) for f in in_domain if f.is_anova and f.rows
+        },
         "viewers": viewers,
     }
 
@@ -119,7 +122,9 @@ def _maps(cohort: Cohort, findings: list[Finding], gallery: Gallery) -> dict[str
 def _methods(cohort: Cohort) -> dict[str, Any]:
     cells = (cell for participant in cohort.participants for cell in participant.cells)
     return {
-        "times": distinct_times(time for own in cohort.repetition_times.values() for time in own),
+        "times": distinct_times(
+            time for times in cohort.repetition_times.values() for time in times
+        ),
         "window": min((length for cell in cells for length in cell.lengths), default=None),
         "sentences": dict.fromkeys(m.sentence for m in measures(cohort.graphs) if m.sentence),
         "constants": vars(settings) | vars(denoise) | vars(cuts) | {"N_SIMULATIONS": N_SIMULATIONS},

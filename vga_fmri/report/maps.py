@@ -10,8 +10,8 @@ from matplotlib.colors import ListedColormap
 from matplotlib.figure import Figure
 
 from vga_fmri.arrays import Array
+from vga_fmri.grids import Grid
 from vga_fmri.group.findings import Finding
-from vga_fmri.images import Grid
 from vga_fmri.report.figures import WIDTH, new_figure
 from vga_fmri.report.pictures import grey, paint
 from vga_fmri.report.slices import Cut, Mosaic, nearest_values
@@ -72,10 +72,8 @@ class MapDrawer:
         return str(view.get_standalone())
 
     def _volume(self, finding: Finding, p: str) -> Array:
-        volume, shown = (
-            np.zeros(self.grid.shape, np.float32),
-            finding.labels <= len(finding.surviving(p)),
-        )
+        volume = np.zeros(self.grid.shape, np.float32)
+        shown = finding.labels <= len(finding.surviving(p))
         volume.put(finding.places[shown], finding.signed_z[shown])
         return volume
 

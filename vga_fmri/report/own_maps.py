@@ -3,6 +3,7 @@
 import numpy as np
 
 from vga_fmri.arrays import Array
+from vga_fmri.denoise import SD_PER_MAD
 from vga_fmri.domains import Domain, Voxels
 from vga_fmri.registration.template import brain_mask, mni_grid, template
 from vga_fmri.report.page import SIDE_COLOURS, render
@@ -37,7 +38,7 @@ def own_map(
         return chart, "each region in the atlas's order; upwards is towards peaks"
     smoothed = values[:, None].astype(np.float32)
     domain.smooth(smoothed, mask, COMBINED_FWHM)
-    least = float(_USUAL_SD * 1.4826 * np.median(np.abs(smoothed)))
+    least = float(_USUAL_SD * SD_PER_MAD * np.median(np.abs(smoothed)))
     shown = _MOSAIC.nearest(domain.expand(smoothed[:, 0], mask), domain.grid)
     drawn = grey(_MOSAIC.smooth(background, domain.grid))
     chart = _captioned(paint(drawn, shown * (np.abs(shown) > least), (least, 3 * least)))

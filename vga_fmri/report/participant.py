@@ -5,9 +5,10 @@ from pathlib import Path
 import numpy as np
 
 from vga_fmri.measures.driving import histogram_gap
+from vga_fmri.outputs.names import page_name
 from vga_fmri.outputs.staging import Staged, Writer
 from vga_fmri.participant.screening import CENSORED
-from vga_fmri.participant.writing import Curves, Summary
+from vga_fmri.participant.summary import Curves, Summary
 from vga_fmri.registration.quality import MIN_AGREEMENT
 from vga_fmri.report.own_maps import overlay, own_map
 from vga_fmri.report.page import VIEW_COLOURS, render
@@ -35,7 +36,7 @@ def report_participant(summary: Summary, folder: Path) -> Staged:
         distributions=_distributions(summary.curves),
         global_distributions=_distributions(summary.global_curves),
     )
-    Writer(folder, {}).path(f"{plan.name}.html").write_text(page, encoding="utf-8")
+    Writer(folder, {}).path(page_name(plan.name)).write_text(page, encoding="utf-8")
     return Staged((summary.folder, folder), summary.record())
 
 

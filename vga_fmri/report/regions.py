@@ -36,8 +36,8 @@ def regions_figure(findings: Sequence[Finding], p: str = "p_fwe") -> Figure:
     order = list(dict.fromkeys(groups))
     positions = np.array([order.index(group) for group in groups], float)
     for index in range(len(order)):
-        own = np.flatnonzero(positions.round() == index)
-        positions[own] += np.linspace(-0.4, 0.4, len(own) + 2)[1:-1]
+        members = np.flatnonzero(positions.round() == index)
+        positions[members] += np.linspace(-0.4, 0.4, len(members) + 2)[1:-1]
     names = [name[:30] for name in order]
     is_crowded = len(names) * max(map(len, names)) > 100
     bottom = 0.4 + is_crowded * 0.065 * max(map(len, names))

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from vga_fmri.arrays import Array
-from vga_fmri.images import Grid, transform
+from vga_fmri.grids import Grid
 from vga_fmri.registration.template import sample_at
 
 Cut = tuple[int, float]  # an axis, and a position on it in mm
@@ -39,8 +39,7 @@ class Mosaic:
 
 def nearest_values(volume: Array, grid: Grid, positions: Array) -> Array:
     """The nearest voxel's value at each position, so that no cluster changes its shape."""
-    voxels = np.rint(transform(np.linalg.inv(grid.affine), positions)).astype(int)
-    inside = ((voxels >= 0) & (voxels < grid.shape)).all(axis=-1)
+    inside, voxels = grid.nearest(positions)
     values = np.zeros(inside.shape, np.float32)
-    values[inside] = volume[tuple(voxels[inside].T)]
+    values[inside] = volume[tuple(voxels)]
     return values

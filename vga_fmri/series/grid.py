@@ -31,11 +31,8 @@ def read_grid(settings: SeriesSettings) -> tuple[Source, xr.DataArray]:
         if file.file_format in _UNCHECKED_FORMATS:
             netcdf_file(path).close()  # netCDF4 reads zeros past the end of such a file
     variable, time = _variable(dataset, settings)
-    stamps, axis, stored = (
-        variable.indexes[time],
-        variable.get_axis_num(time),
-        file[str(variable.name)],
-    )
+    stamps, axis = variable.indexes[time], variable.get_axis_num(time)
+    stored = file[str(variable.name)]
     if not stamps.is_unique:
         raise InputError(f"{path}: a time step occurs twice. Remove the repeated ones.")
     order = stamps.argsort()

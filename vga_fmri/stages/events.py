@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from vga_fmri.stages.vocabulary import Vocabulary, doubt
+from vga_fmri.stages.vocabulary import Vocabulary, gap_kind
 
 ROUNDING = 1.0  # seconds by which rounded times may overlap, or lie apart
 _SHORTEST_EPOCH = 10.0  # a code that lasts less is a trigger or a button
@@ -24,7 +24,7 @@ def lasting_rows(rows: list[Interval], words: Vocabulary, repetition_time: float
     stretches: dict[str, tuple[float, float]] = {}
     lasting, during_stage = set(), set()
     for start, end, label, _ in sorted(rows):
-        if words.is_stage(label) or doubt(words.spelled(label)):
+        if words.is_stage(label) or gap_kind(words.spelled(label)):
             lasting.add(label)
             continue
         began, ended = stretches.get(label, (start, start))

@@ -3,6 +3,11 @@
 from collections.abc import Iterable, Mapping
 
 _ROUNDING = 0.01  # as a share
+_SHORTEST, _LONGEST = 0.01, 30.0  # seconds
+
+
+def is_repetition_time(seconds: float) -> bool:
+    return _SHORTEST <= seconds <= _LONGEST
 
 
 def are_alike(first: float, second: float) -> bool:

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from vga_fmri.errors import InputError
-from vga_fmri.stages.vocabulary import code_key, doubt, integer_code, sleep_stage
+from vga_fmri.stages.vocabulary import code_key, gap_kind, integer_code, sleep_stage
 from vga_fmri.tables import Row, column_key, read_lines, split_lines, to_number
 
 _STAGE_COLUMN = re.compile(r".*(stag(e|ing)|hypno).*|(sleep)?(scor(e|ing)|state)s?|sleep")
@@ -156,7 +156,7 @@ def _bare_sheet(path: Path, rows: list[Row], column: str | None, codes: Containe
 
 def _has_a_number_first(row: Row) -> bool:
     """So "30 N2" is two cells, and "Sleep stage 2" is one."""
-    return any(to_number(cell) is not None for cell in row.cells[:-1]) and not doubt(
+    return any(to_number(cell) is not None for cell in row.cells[:-1]) and not gap_kind(
         " ".join(row.cells)
     )
 
@@ -164,7 +164,9 @@ def _has_a_number_first(row: Row) -> bool:
 def _is_score(label: str) -> bool:
     names_column = _STAGE_COLUMN.fullmatch(column_key(label)) and "?" not in label
     return bool(
-        sleep_stage(label) or integer_code(label) or (label and doubt(label) and not names_column)
+        sleep_stage(label)
+        or integer_code(label)
+        or (label and gap_kind(label) and not names_column)
     )
 
 
@@ -175,18 +177,21 @@ def _stage_column(path: Path, header: Row, body: list[Row], wanted: str | None) 
     if any(sleep_stage(cell) or integer_code(cell) for cell in header.cells):
         return None
     times = _time_columns(header.cells).values()
-    own = [i for i, key in enumerate(keys) if _STAGE_COLUMN.fullmatch(key) and i not in times]
+    stage_columns = [
+        i for i, key in enumerate(keys) if _STAGE_COLUMN.fullmatch(key) and i not in times
+    ]
     events = [keys.index(name) for name in _EVENT_COLUMNS if name in keys]
 
     def names_stages(index: int) -> bool:
         return any(sleep_stage(cell) for row in body for cell in row.cells[index : index + 1])
 
-    if len(own) > 1:
+    if len(stage_columns) > 1:
+        names = " and ".join(header.cells[index] for index in stage_columns)
         raise InputError(
-            f"{path}, line {header.line}: {' and '.join(header.cells[i] for i in own)} could each "
-            "hold the stages. Choose one with --stage-column."
+            f"{path}, line {header.line}: {names} could each hold the stages. Choose one with "
+            "--stage-column."
         )
-    return next(iter(own or list(filter(names_stages, events)) or events), None)
+    return next(iter(stage_columns or list(filter(names_stages, events)) or events), None)
 
 
 def _time_columns(header: list[str]) -> dict[str, int]:

@@ -11,7 +11,7 @@ from vga_fmri.errors import InputError
 from vga_fmri.stages.events import ROUNDING, Interval, lasting_rows
 from vga_fmri.stages.sheet import Entry, Sheet
 from vga_fmri.stages.triggers import Clock
-from vga_fmri.stages.vocabulary import UNCERTAIN, UNSCORED, Vocabulary, casts_doubt, doubt
+from vga_fmri.stages.vocabulary import UNCERTAIN, UNSCORED, Vocabulary, casts_doubt, gap_kind
 from vga_fmri.tables import to_number
 
 USUAL_EPOCH = 30.0
@@ -110,7 +110,7 @@ class Timeline:
         rows = [self.interval(entry) for entry in entries]
         flags = [row for row in rows if casts_doubt(self.words.spelled(row.label))]
         named = [row for row in rows if is_stage(row.label)]
-        lengths = [row.end - row.start for row in named or rows if not doubt(row.label)]
+        lengths = [row.end - row.start for row in named or rows if not gap_kind(row.label)]
         if lengths and max(lengths) < min(1.0, self.repetition_time / 2):
             return self._by_marker(rows, flags, "duration" in entries[0].times)
         for entry in entries:
@@ -133,10 +133,10 @@ class Timeline:
                 row
                 for row in rows
                 if self.words.is_stage(row.label)
-                or (doubt(row.label) == UNCERTAIN and row.end - row.start < 1)
+                or (gap_kind(row.label) == UNCERTAIN and row.end - row.start < 1)
                 or (not has_durations and self.words.is_code(row.label))
             ]
-        step = self._epoch([row.start for row in rows if doubt(row.label) != UNSCORED])
+        step = self._epoch([row.start for row in rows if gap_kind(row.label) != UNSCORED])
         epochs = [row._replace(end=max(row.end, row.start + step)) for row in rows]
         others = [flag for flag in flags if epochs and flag not in rows]
         return [*epochs, *others], f"seconds, in epochs of {step:g} s"
@@ -187,10 +187,7 @@ class Timeline:
                 )
 
     def _check_extent(self, start: float, end: float) -> None:
-        finding, epoch = (
-            f"the labels run from {start:g} to {end:g} s",
-            self.epoch_length or USUAL_EPOCH,
-        )
+        finding = f"the labels run from {start:g} to {end:g} s"
         if self.clock:
             covered = min(end, self.clock.start + self.duration) - max(start, self.clock.start)
             if 2 * covered < self.duration:
@@ -199,7 +196,7 @@ class Timeline:
             return
         # An EEG begins before the scanner does. Its labels can be on the run's clock only if they
         # begin and end with the run.
-        slack = max(epoch, USUAL_EPOCH)
+        slack = max(self.epoch_length or 0, USUAL_EPOCH)
         earliest_end = self.duration - slack if self.sheet.of_eeg else self.duration / 2
         latest_start = ROUNDING if self.sheet.of_eeg else self.duration
         if not earliest_end <= end <= self.duration + slack or start >= latest_start:

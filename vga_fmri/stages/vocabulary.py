@@ -63,7 +63,7 @@ def casts_doubt(label: str) -> bool:
 
 
 @cache
-def doubt(label: str) -> str | None:
+def gap_kind(label: str) -> str | None:
     """UNSCORED or UNCERTAIN, for a label that gives no stage or qualifies one."""
     if sleep_stage(label) or integer_code(label):
         return None
@@ -78,7 +78,7 @@ def condition(label: str) -> str:
     if label.isascii() and label.isdigit():
         return label
     letters = "".join(filter(str.isalnum, unicodedata.normalize("NFKD", label)))
-    return sleep_stage(label) or doubt(label) or letters
+    return sleep_stage(label) or gap_kind(label) or letters
 
 
 def code_key(label: str) -> str:
@@ -103,7 +103,7 @@ def codes_from_levels(levels: object) -> dict[str, str]:
         if len(named) == 1 and not re.search("uncertain|unscor", text.lower()):
             codes[code_key(code)] = named.pop()
         elif (
-            integer_code(code) and text and (doubt(text) or re.fullmatch(r"[A-Za-z]\w*", text))
+            integer_code(code) and text and (gap_kind(text) or re.fullmatch(r"[A-Za-z]\w*", text))
         ) or (is_terse(code) and text and not re.search(r"sleep|stage|rem\b", text.lower())):
             codes[code_key(code)] = text
     return codes
@@ -125,7 +125,7 @@ class Vocabulary:
     def is_stage(self, label: str) -> bool:
         """Whether the label is beyond doubt a stage or a condition, and no event."""
         if code_key(label) in self.codes:
-            return not doubt(self.spelled(label))
+            return not gap_kind(self.spelled(label))
         return bool(sleep_stage(label)) and (self.of_stages or not is_terse(label))
 
     def is_code(self, label: str) -> bool:
@@ -133,9 +133,8 @@ class Vocabulary:
 
     def translate(self, labels: set[str]) -> dict[str, str]:
         """The condition, UNSCORED or UNCERTAIN for each of these labels."""
-        in_use = (
-            self.labels if self.of_stages else labels
-        )  # among events, a number may be a trigger
+        # Among events, a number may be a trigger.
+        in_use = self.labels if self.of_stages else labels
         meanings = {label: self._meaning(label, in_use) for label in sorted(labels)}
         if unknown := [code_key(label) for label, meaning in meanings.items() if not meaning]:
             unknown = sorted(set(unknown), key=lambda code: (to_number(code) or 0, code))

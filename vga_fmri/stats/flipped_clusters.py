@@ -74,10 +74,8 @@ def _screen(products: Array, n: int, critical_f: Array) -> Array:
     are those of the products. That bounds ε from above, and the critical F from below.
     """
     k, least_f = products.shape[1], np.minimum.accumulate(critical_f)
-    trace, norm = (
-        np.einsum("vaa->v", products),
-        np.sqrt(np.einsum("vab,vab->v", products, products)),
-    )
+    trace = np.einsum("vaa->v", products)
+    norm = np.sqrt(np.einsum("vab,vab->v", products, products))
 
     def effect_needed(effect: Array | float) -> Array:
         """The effect that passes at the largest ε which effects up to `effect` allow."""
@@ -101,9 +99,9 @@ def _fill_tables(tile: Array, tables: Array) -> None:
                 table[0, i] += members[member, i]
         for member in range(_GROUP):
             for row in range(1 << member):
-                before, after, own = table[row], table[row + (1 << member)], members[member]
-                for i in range(len(own)):
-                    after[i] = before[i] - 2 * own[i]
+                before, after, scores = table[row], table[row + (1 << member)], members[member]
+                for i in range(len(scores)):
+                    after[i] = before[i] - 2 * scores[i]
 
 
 @inlined

@@ -11,11 +11,11 @@ _SCAN = 64
 def face_neighbours(mask: Array) -> Array:
     """For each voxel of `mask` in C order, its six neighbours; itself where there is none."""
     index = np.full(mask.shape, -1, np.int32)
-    own = np.arange(mask.sum(), dtype=np.int32)
-    index[mask] = own
+    numbers = np.arange(mask.sum(), dtype=np.int32)
+    index[mask] = numbers
     padded = np.pad(index, 1, constant_values=-1)
     shifted = [np.roll(padded, step, axis)[padded >= 0] for axis in range(3) for step in (-1, 1)]
-    return np.column_stack([np.where(side < 0, own, side) for side in shifted])
+    return np.column_stack([np.where(side < 0, numbers, side) for side in shifted])
 
 
 @compiled
@@ -60,9 +60,8 @@ def heaviest_clusters(marks: Array, neighbours: Array) -> Array:
 def label_clusters(marks: Array, neighbours: Array) -> tuple[Array, Array, Array]:
     """Each voxel's cluster, numbered from 1 by falling mass, and their sizes and masses."""
     members, clusters = np.empty(len(marks), np.int32), np.empty((2, len(marks)), np.int64)
-    sizes, masses = clusters[
-        :, : take_clusters(marks.astype(np.int8), neighbours, members, clusters)
-    ]
+    n_clusters = take_clusters(marks.astype(np.int8), neighbours, members, clusters)
+    sizes, masses = clusters[:, :n_clusters]
     order = np.argsort(-masses, kind="stable")
     labels = np.zeros(len(marks), np.int32)
     labels[members[: sizes.sum()]] = np.repeat(order.argsort() + 1, sizes)

@@ -34,16 +34,16 @@ def _smaller(a: Lanes, b: Lanes) -> Lanes:
 
 @inlined
 def _look(
-    natural: bool, own: Lanes, sample: Lanes, distance: Lanes, viewers: _Viewers
+    natural: bool, nodes: Lanes, sample: Lanes, distance: Lanes, viewers: _Viewers
 ) -> tuple[_Viewers, int]:
     """Show one sample to the nodes. Also returns the edges that the sample gains."""
     upper, lower, top, bottom = viewers
     if natural:
-        level = (sample - own) / distance
+        level = (sample - nodes) / distance
         above, below = level > upper, lower > level
     else:
         level = sample
-        above, below = _smaller(own, sample) > upper, lower > _larger(own, sample)
+        above, below = _smaller(nodes, sample) > upper, lower > _larger(nodes, sample)
     one = spread(1.0)
     top, bottom = where(above, top + one, top), where(below, bottom + one, bottom)
     viewers = _larger(level, upper), _smaller(level, lower), top, bottom
@@ -52,16 +52,16 @@ def _look(
 
 @inlined
 def _may_see(
-    natural: bool, own: Lanes, high: Lanes, low: Lanes, near: Lanes, far: Lanes, viewers: _Viewers
+    natural: bool, nodes: Lanes, high: Lanes, low: Lanes, near: Lanes, far: Lanes, viewers: _Viewers
 ) -> bool:
     """Whether a block with these extremes, from `near` to `far` away, can hold a visible sample."""
     upper, lower, _, _ = viewers
     if natural:
         zero = spread(0.0)
-        above = zero > multiply_add(upper, where(upper > zero, near, far), own - high)
-        below = multiply_add(lower, where(zero > lower, near, far), own - low) > zero
+        above = zero > multiply_add(upper, where(upper > zero, near, far), nodes - high)
+        below = multiply_add(lower, where(zero > lower, near, far), nodes - low) > zero
     else:
-        above, below = _smaller(own, high) > upper, lower > _larger(own, low)
+        above, below = _smaller(nodes, high) > upper, lower > _larger(nodes, low)
     return bool(count(above | below))
 
 
@@ -95,13 +95,13 @@ def _sweep(
     zero, one = spread(0.0), spread(1.0)
     for group in range(starts[1]):
         first = group * WIDTH
-        own = load(x, first)
+        nodes = load(x, first)
         viewers = spread(-np.inf), spread(np.inf), zero, zero
         for step in range(1, WIDTH):
             target = np.uintp(first + step)  # unsigned: numba then skips its check for -1
             distance = spread(float(step)) - lane
             sample = where(distance > zero, spread(x[target]), spread(np.nan))
-            viewers, gained = _look(natural, own, sample, distance, viewers)
+            viewers, gained = _look(natural, nodes, sample, distance, viewers)
             edges[target] += gained
 
         block, level = group + 1, 0
@@ -111,19 +111,19 @@ def _sweep(
             high, low = spread(highs[entry]), spread(lows[entry])
             distance = spread(float(block * WIDTH - first)) - lane
             far = distance + spread(float(size * WIDTH - 1))
-            if block == group + 1 or _may_see(natural, own, high, low, distance, far, viewers):
+            if block == group + 1 or _may_see(natural, nodes, high, low, distance, far, viewers):
                 if level > 0:
                     level -= 1
                     continue
                 for step in range(WIDTH):
                     target = np.uintp(block * WIDTH + step)
-                    viewers, gained = _look(natural, own, spread(x[target]), distance, viewers)
+                    viewers, gained = _look(natural, nodes, spread(x[target]), distance, viewers)
                     edges[target] += gained
                     distance = distance + one
             block += size
             if block & ((size << _LEVEL_BITS) - 1) == 0:
                 level += 1
-                if not natural and not count((own > viewers[0]) | (viewers[1] > own)):
+                if not natural and not count((nodes > viewers[0]) | (viewers[1] > nodes)):
                     break  # every node has met its match in both views
         add_to(edges, first, viewers[2])
         add_to(edges, first, viewers[3] * spread(2.0**_BOTTOM_SHIFT))

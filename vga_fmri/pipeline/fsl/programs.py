@@ -10,7 +10,8 @@ from typing import Any
 from nipype.interfaces import fsl as nipype_fsl
 
 from vga_fmri.arrays import Array
-from vga_fmri.images import fortran_indices, open_image, unmask, write_image
+from vga_fmri.grids import fortran_indices, unmask
+from vga_fmri.images import open_image, write_image
 from vga_fmri.registration import fsl
 
 
