@@ -151,10 +151,10 @@ def null_setting(participants, name, rule, setting, n_studies=STUDIES_PER_SETTIN
         rows += [{row: {test: p.min() <= FAMILY_P}} for (_, test), (p, _) in found.items() if test]
         rows.append({row: {"any map": min(p.min() for p, _ in found.values()) <= FAMILY_P}})
         for family, is_combined in (("study-wide, combined", True), ("study-wide", False)):
-            own = [
+            in_family = [
                 p for (_, test), (_, p) in found.items() if (test == COMBINED_TEST) == is_combined
             ]
-            rows.append({row: {family: np.min(own) <= FAMILY_P}})
+            rows.append({row: {family: np.min(in_family) <= FAMILY_P}})
     return rows
 
 
@@ -197,9 +197,18 @@ def power_setting(participants, name, denoise, rule, setting):
         within = {key: p for key, p in found.items() if len(key[0]) == 1 and key[1]}
         rows += [{row: {test: np.mean(p[::2] <= FAMILY_P)}} for (_, test), (p, _) in within.items()]
         for stages in {stages for stages, _ in within}:
-            own = {test: p[::2] <= FAMILY_P for (s, test), (_, p) in within.items() if s == stages}
-            rows.append({row: {"combined, study-wide": np.mean(own.pop(COMBINED_TEST))}})
-            rows.append({row: {"any other": np.mean(np.any(list(own.values()), axis=0))}})
+            hits = {
+                t: np.array(p)[:, ::2] <= FAMILY_P for (s, t), p in within.items() if s == stages
+            }
+            combined, others = hits.pop(COMBINED_TEST), np.any(list(hits.values()), axis=0)
+            # Version 0.1 was unguarded, and had no combined test.
+            either = others[0] | (combined[0] & (rule == "default"))
+            shares = {
+                "any test": either,
+                "combined, study-wide": combined[1],
+                "any other": others[1],
+            }
+            rows += [{row: {column: found.mean()}} for column, found in shares.items()]
     return rows
 
 

@@ -23,7 +23,8 @@ def test_family_wise_error():
     highest = stats.binom.ppf(0.975, n, 0.05) / n
     assert 0 < rates.pop(calibration.TOGETHER)["p_study"] <= highest
     for test in ("VG F", "HVG F", "VG t", "HVG t", "AVA t", "combined"):
-        assert np.mean([tests[test] for tests in rates.values()]) <= 0.06
+        n_false = n * sum(tests[test] for tests in rates.values())
+        assert n_false <= stats.binom.ppf(0.975, n * len(rates), 0.05)
 
 
 @needs_data

@@ -8,6 +8,7 @@ import shutil
 import subprocess
 import sys
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -21,9 +22,13 @@ from studies import (
     write,
 )
 
+from vga_fmri.domains import Regions
+from vga_fmri.group.design import Design
+from vga_fmri.group.headlines import Headline
 from vga_fmri.report.pictures import paint
 from vga_fmri.report.references import references
 from vga_fmri.report.regions import networks
+from vga_fmri.stats.linear import Model
 
 
 def test_users_text_stays_text(tmp_path):
@@ -83,6 +88,20 @@ def test_the_page_opens_with_what_survives_across_the_study(copied, capsys):
         assert row.side in claim and f"{row.size_voxels} voxels" in claim
     assert re.findall("<h2>(.*?)</h2>", page) == ["What was found", "The paper's tests", "Details"]
     assert page.count("Does it hold in each half") == len(claims) and "<details open" not in page
+
+
+@pytest.mark.parametrize(
+    ("offset", "words"), [(5, "towards peaks in"), (0.1, "in shape, towards no clear side")]
+)
+def test_a_side_is_claimed_only_if_its_interval_excludes_0(offset, words):
+    finding = SimpleNamespace(
+        results=[{"side": "peaks", "region": "A", "p_study": 0.01}],
+        means=offset + np.linspace(-1, 1, 9)[:, None],
+        model=Model.of_mean(np.ones(9)),
+        domain=Regions("atlas", ("A",)),
+    )
+    headline = Headline(Design(("W",), (), {}, 9), finding, [0])
+    assert words in headline.claim and ("on that side" in headline.evidence) == (offset == 5)
 
 
 def test_figures_are_fit_to_print(finished):

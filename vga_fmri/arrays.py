@@ -29,6 +29,16 @@ def is_blank(rows: Array) -> Array:
     return np.asarray(~(np.abs(rows) > 0).any(axis=1))
 
 
+def known_mean(values: Array) -> Array:
+    """Over the first axis, of what is not NaN. `nanmean` would copy all the values, and warn."""
+    mean: Array = values.mean(axis=0, dtype=np.float64)
+    gaps = np.isnan(mean)
+    lacking = values[:, gaps]
+    with np.errstate(invalid="ignore"):
+        mean[gaps] = np.nansum(lacking, axis=0, dtype=np.float64) / (~np.isnan(lacking)).sum(axis=0)
+    return mean
+
+
 def thread_map(work: Callable[[Item], Result], items: Iterable[Item], n_jobs: int) -> list[Result]:
     """`work` applied to each item, in joblib threads that share memory."""
     if n_jobs == 1:

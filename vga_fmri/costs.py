@@ -50,7 +50,7 @@ def pooling_mb(plan: Plan) -> float:
 def participant_mb(plan: Plan) -> float:
     """The largest step: what the participant needs when the steps run one at a time."""
     steps = [pooling_mb(plan), *(counting_mb(plan, run) for run in plan.runs)]
-    if any(not run.preprocessed or run.preprocessed.to_template for run in plan.runs):
+    if plan.needs_anatomy:
         steps.append(anatomy_mb(plan))
     if plan.realigns:
         steps += map(realignment_mb, plan.runs)

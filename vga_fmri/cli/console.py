@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 
 from vga_fmri.errors import InputError
+from vga_fmri.exiting import exit_quickly
 
 # One thread per library call: the work is split over --nprocs here, in ways that keep every bit.
 _ENVIRONMENT = {
@@ -19,12 +20,16 @@ _ENVIRONMENT = {
     "NIPYPE_NO_ET": "1",  # Nipype's version check, which would use the network
     "NO_ET": "1",
     "FSLOUTPUTTYPE": "NIFTI_GZ",
+    # Otherwise glibc returns each chunk's arrays to the system, and faults them in again.
+    "MALLOC_MMAP_THRESHOLD_": str(2**25),
+    "MALLOC_TRIM_THRESHOLD_": str(2**26),
 }
 
 
 def run_command(command: Callable[[], int]) -> int:
     """Run a command under the thread limits. What users can mend ends in one message."""
     os.environ.update(_ENVIRONMENT)
+    exit_quickly()
     # A region's name may not fit the terminal's locale.
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")

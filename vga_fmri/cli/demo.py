@@ -8,7 +8,7 @@ from vga_fmri.cli import app
 from vga_fmri.cli.console import print_table, progress, run_command
 from vga_fmri.cli.parser import number, path
 from vga_fmri.errors import InputError
-from vga_fmri.settings import GRAPHS, Analysis
+from vga_fmri.settings import GRAPHS, Analysis, Execution
 
 _PARTICIPANTS = 10
 _ANALYSIS = "patients"
@@ -26,7 +26,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
     def command() -> int:
         bids, results = given.out_dir / "bids", given.out_dir / "results"
-        _simulate(bids)
+        _simulate(bids, given.nprocs)
         from vga_fmri.demo.study import ATLAS
 
         folders, options = [str(bids), str(results)], [f"--atlas={bids / ATLAS}"]
@@ -41,8 +41,10 @@ def main(arguments: Sequence[str] | None = None) -> int:
     return run_command(command)
 
 
-def _simulate(bids: Path) -> None:
+def _simulate(bids: Path, nprocs: int | None) -> None:
+    from vga_fmri.arrays import thread_map
     from vga_fmri.demo import study
+    from vga_fmri.execution.resources import processors
     from vga_fmri.tables import read_json
 
     description = bids / "dataset_description.json"
@@ -52,9 +54,12 @@ def _simulate(bids: Path) -> None:
     study.write_description(bids)
     study.write_tables(bids, _PARTICIPANTS)
     with progress("simulating", _PARTICIPANTS) as advance:
-        for participant in range(1, _PARTICIPANTS + 1):
-            study.write_participant(bids, participant)
-            advance(1, f"sub-{participant:02}")
+
+        def simulate(number: int) -> None:
+            study.write_participant(bids, number)
+            advance(1, f"sub-{number:02}")
+
+        thread_map(simulate, range(1, _PARTICIPANTS + 1), processors(Execution(nprocs=nprocs)))
 
 
 def _judge(results: Path) -> int:
@@ -76,22 +81,16 @@ def _judge(results: Path) -> int:
             for found in recoveries:
                 faults += not found.as_planted
                 offset = "" if found.offset_mm is None else f"{found.offset_mm:.1f} mm"
-                where = (
+                rows.append([
                     f"{'vs'.join(stages)} {graph.upper()}",
                     found.region.name,
                     "yes" if found.planted else "no",
-                )
-                verdict = "ok" if found.as_planted else "WRONG"
-                rows.append(
-                    [
-                        *where,
-                        f"{found.covered:.0%}",
-                        offset,
-                        found.side or "",
-                        stray,
-                        verdict,
-                    ]
-                )
+                    f"{found.covered:.0%}",
+                    offset,
+                    found.side or "",
+                    stray,
+                    "ok" if found.as_planted else "WRONG",
+                ])  # fmt: skip
     print_table(rows)
     differs = group_difference_is_found(results / Analysis(name=_ANALYSIS).folder / "results.tsv")
     print(f"The difference between the groups was {'' if differs else 'NOT '}found as planted.")

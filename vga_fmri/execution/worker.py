@@ -15,8 +15,8 @@ from vga_fmri.execution.currency import origin
 from vga_fmri.execution.failures import explain, may_have_spoiled_work
 from vga_fmri.execution.job import Job
 from vga_fmri.execution.publishing import publish
+from vga_fmri.exiting import die_with_parent, kill_children
 from vga_fmri.inputs.plan import Plan
-from vga_fmri.orphans import die_with_parent, kill_children
 from vga_fmri.outputs.staging import Staged
 from vga_fmri.pipeline import ANATOMY
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy import special
 
-from vga_fmri.arrays import Array, thread_map
+from vga_fmri.arrays import Array, known_mean, thread_map
 from vga_fmri.group.cohort import Cohort
 from vga_fmri.group.design import Design, Participant
 from vga_fmri.group.headlines import Headline, spell_estimate
@@ -66,8 +66,8 @@ def _cell_means(reader: Reader, headlines: list[Headline], n_jobs: int) -> dict[
     cells = {_key(cell): (member.participant, cell) for member in members for cell in member.cells}
 
     def means(item: tuple[Participant, Cell]) -> Array:
-        values = np.ma.masked_invalid(read(*item))
-        return np.array([values[:, part].mean(axis=1).filled(np.nan) for part in parts])
+        values = read(*item)
+        return np.array([known_mean(values.take(part, axis=1).T) for part in parts])
 
     return dict(zip(cells, thread_map(means, cells.values(), n_jobs), strict=True))
 

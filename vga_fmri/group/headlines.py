@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from vga_fmri.arrays import Array
+from vga_fmri.arrays import Array, known_mean
 from vga_fmri.group.design import Design
 from vga_fmri.group.findings import Finding
 from vga_fmri.group.tests import Outcome
@@ -35,8 +35,7 @@ class Headline:
     @property
     def rows(self) -> Array:
         """The tested model's rows, averaged over the places that each has."""
-        means = np.ma.masked_invalid(self.finding.means[:, self.indices]).mean(axis=1)
-        return np.asarray(means.filled(np.nan))
+        return known_mean(self.finding.means[:, self.indices].T)
 
     @property
     def estimate(self) -> Array:
@@ -44,23 +43,32 @@ class Headline:
         return self.finding.model.estimate(self.rows[:, None])[:, 0]
 
     @property
+    def side(self) -> str | None:
+        """None where the size's interval holds 0: the test also finds differences of shape."""
+        effect, margin, _ = self.estimate
+        return self.results[0]["side"] if abs(effect) > margin else None
+
+    @property
     def claim(self) -> str:
-        side, term, where = self.results[0]["side"], self.design.term, self._where()
-        if not term and self.design.is_contrast:
+        side, term, where = self.side, self.design.term, self._where()
+        if term:
+            scope = f"In {self.design.name}, " if len(self.design.stages) == 1 else ""
+            if not side:
+                return f"{scope}{term.name} makes a difference in {where}"
+            return f"{scope}{term.name} ({term.comparison}) leans towards {side} in {where}"
+        if self.design.is_contrast:
             first, second = self.design.stages
+            if not side:
+                return f"{first} and {second} differ in shape, towards no clear side, in {where}"
             return f"{first} leans further towards {side} than {second} in {where}"
-        if not term:
-            return f"{self.design.name} is asymmetric towards {side} in {where}"
-        scope = f"In {self.design.name}, " if len(self.design.stages) == 1 else ""
-        if not side:
-            return f"{scope}{term.name} makes a difference in {where}"
-        return f"{scope}{term.name} ({term.comparison}) leans towards {side} in {where}"
+        how = f"towards {side}" if side else "in shape, towards no clear side,"
+        return f"{self.design.name} is asymmetric {how} in {where}"
 
     @property
     def evidence(self) -> str:
         effect, margin, n = self.estimate
         who = f"{n:.0f} participants"
-        if not self.design.term:
+        if self.side and not self.design.term:
             who = f"on that side in {(self.rows * effect > 0).sum()} of {who}"
         size = f"{spell_estimate(effect, margin)}, " if np.isfinite(effect) else ""
         p_values = dict.fromkeys(f"{result['p_study']:.2g}" for result in self.results)

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from vga_fmri.arrays import Array
+from vga_fmri.arrays import Array, known_mean
 from vga_fmri.group.files import GroupFiles
 from vga_fmri.group.findings import Finding, ThresholdedMap, record_finding
 from vga_fmri.measures.driving import NULL_DEGREE, driving_degree, histogram_gap
@@ -36,10 +36,10 @@ def test_curves(files: GroupFiles, evidence: Curves) -> Finding:
         clusters = _infer(files, scores, present, mask)
         p, df_scale, correction = clusters.anova.p, clusters.anova.epsilon, "Greenhouse–Geisser"
     anova, z = clusters.anova, as_z(p)
-    driving = _mean(files.read("drivingdegree", [evidence.entities])[:, 0, 0])
+    driving = known_mean(files.read("drivingdegree", [evidence.entities])[:, 0, 0])
     noted = bids_name("drivingdegree", **evidence.entities)
     null_degree = float(np.mean([m.details[noted][NULL_DEGREE] for m in files.design.members]))
-    first, second = _mean(y)
+    first, second = known_mean(y)
     maps = {
         "F": (anova.f, f"F({anova.df[0]}, {_df(anova.df[1])}) of the interaction with Bin"),
         "p": (p, f"Uncorrected p; correction of the degrees of freedom: {correction}"),
@@ -81,7 +81,7 @@ def test_score(files: GroupFiles, evidence: Score) -> Finding | None:
     values, mask = evidence.asymmetry.compress(testable, axis=1), files.mask.copy()
     mask[files.mask] = testable
     clusters = _infer(files, single_scores(np.nan_to_num(values)), np.isfinite(values), mask)
-    anova, mean = clusters.anova, _mean(values)
+    anova, mean = clusters.anova, known_mean(values)
     t, z = np.sign(mean) * np.sqrt(anova.f), np.sign(mean) * as_z(anova.p / 2)
     description = f"t({_df(anova.df[1])}) of {evidence.quantity}; of a contrast, first minus second"
     whole = domain.expand(evidence.sign * t, mask)
@@ -125,14 +125,6 @@ def _infer(files: GroupFiles, scores: Scores, present: Array, mask: Array) -> Cl
             replace(scores, counts=present.sum(axis=0)), flips, files.n_jobs
         )
     return flip_clusters(scores, neighbours, flips, VOXEL_P, files.n_jobs)
-
-
-def _mean(values: Array) -> Array:
-    """Over the participants who have a value. `nanmean` alone would copy every voxel's."""
-    mean: Array = values.mean(axis=0, dtype=np.float64)
-    gaps = np.isnan(mean)
-    mean[gaps] = np.nanmean(values[:, gaps], axis=0, dtype=np.float64)
-    return mean
 
 
 def _df(df: Array | int) -> str:

@@ -61,6 +61,11 @@ class Plan:
         return self.method.is_raw and self.method.denoising.enabled
 
     @property
+    def needs_anatomy(self) -> bool:
+        """Whether a registration is to be made or read."""
+        return any(not run.preprocessed or run.preprocessed.to_template for run in self.runs)
+
+    @property
     def has_images(self) -> bool:
         return any(isinstance(run.data, Image) for run in self.runs)
 

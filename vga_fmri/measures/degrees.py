@@ -10,7 +10,7 @@ from vga_fmri.measures.base import Column, Map, Measure, Totals
 from vga_fmri.measures.evidence import Curves, Evidence, Ingredient, Score, StoredMaps
 from vga_fmri.measures.pieces import Pieces, Windows
 from vga_fmri.settings import DEGREES, VIEWS
-from vga_fmri.visibility.graphs import cumulative_counts, summed_scores, top_minus_bottom
+from vga_fmri.visibility.graphs import summed_scores, top_minus_bottom
 
 # An HVG's mean degree is the same in both views, so its asymmetry is one of shape. Upward
 # haemodynamic events move the top graph's nodes from degrees 3 and 4 to 5 and 6.
@@ -37,7 +37,7 @@ class DegreeCdf(Measure):
     )
 
     def count(self, pieces: Pieces) -> Array:
-        counts = cumulative_counts(pieces.histograms(self.graph))
+        counts = pieces.cumulative_counts(self.graph)
         return counts.reshape(len(counts), -1).astype(np.uint16)
 
     def cdfs(self, totals: Totals) -> Array:

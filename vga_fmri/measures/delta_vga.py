@@ -11,7 +11,7 @@ from vga_fmri.arrays import Array
 from vga_fmri.measures.base import Map, Measure, Totals
 from vga_fmri.measures.pieces import Pieces
 from vga_fmri.settings import MAX_VOLUMES
-from vga_fmri.visibility.graphs import chance_gaps, histogram_distance, top_minus_bottom
+from vga_fmri.visibility.graphs import found_and_chance, histogram_distance
 
 
 @dataclass(frozen=True)
@@ -22,16 +22,12 @@ class DeltaVga(Measure):
 
     def count(self, pieces: Pieces) -> Array:
         """Sparse: the gaps at every degree that a run allows, and then those of chance."""
-        counts = pieces.histograms(self.graph)
-        chance = chance_gaps([piece.degrees(self.graph) for piece in pieces], counts)
+        gaps = np.hstack(found_and_chance(pieces.split_counts(self.graph)))
         # Built from its parts: SciPy's own conversions take as long as the graphs.
-        gaps, degrees = np.hstack([top_minus_bottom(counts), chance]), np.arange(counts.shape[-1])
-        columns = np.broadcast_to(
-            np.append(degrees, MAX_VOLUMES + degrees).astype("i4"), gaps.shape
-        )
-        filled = gaps != 0
-        ends = np.append(0, filled.sum(axis=1).cumsum()).astype("i4")
-        parts = gaps[filled].astype("i4"), columns[filled], ends
+        degrees, filled = np.arange(gaps.shape[1] // 2, dtype=np.int32), np.flatnonzero(gaps != 0)
+        columns = np.tile(np.append(degrees, MAX_VOLUMES + degrees), len(gaps))
+        ends = filled.searchsorted(np.arange(0, gaps.size + 1, gaps.shape[1])).astype(np.int32)
+        parts = gaps.take(filled), columns.take(filled), ends
         return cast(Array, sparse.csr_array(parts, (len(gaps), 2 * MAX_VOLUMES)))
 
     def maps(self, sides: Sequence[Totals]) -> Iterator[Map]:

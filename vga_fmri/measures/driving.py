@@ -23,7 +23,7 @@ class DrivingDegree(Measure):
 
     def count(self, pieces: Pieces) -> Array:
         """Top minus bottom cumulative counts, then the autocorrelation times the volumes."""
-        gaps = top_minus_bottom(cumulative_counts(pieces.histograms(self.graph)))
+        gaps = top_minus_bottom(pieces.cumulative_counts(self.graph))
         weighted = pieces.autocorrelation * pieces.n_volumes
         return np.column_stack([gaps, weighted]).astype(np.float32)
 

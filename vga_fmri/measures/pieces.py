@@ -7,8 +7,9 @@ import numpy as np
 
 from vga_fmri.arrays import Array
 from vga_fmri.cuts import level
+from vga_fmri.settings import DEGREES
 from vga_fmri.stages.windows import Window
-from vga_fmri.visibility.graphs import both_degrees, full_counts
+from vga_fmri.visibility.graphs import both_degrees, cumulative_counts, split_counts
 
 
 class Piece:
@@ -43,11 +44,11 @@ class Pieces(tuple[Piece, ...]):
     """One run's pieces of a stage. A value of 1 in them is `unit` in the maps."""
 
     unit: float
-    _histograms: dict[str, Array]
+    _counts: dict[str, Array]
 
     def __new__(cls, pieces: Sequence[Piece], unit: float = 1.0) -> "Pieces":
         new = super().__new__(cls, pieces)
-        new.unit, new._histograms = unit, {}
+        new.unit, new._counts = unit, {}
         return new
 
     @property
@@ -65,11 +66,15 @@ class Pieces(tuple[Piece, ...]):
         lagged = [np.vecdot(piece.centred[:, 1:], piece.centred[:, :-1]) for piece in self]
         return np.asarray(np.sum(lagged, axis=0) / np.maximum(self.squares, 1e-300))
 
-    def histograms(self, graph: str) -> Array:
-        """(places, views, degrees from 0)."""
-        if graph not in self._histograms:
-            self._histograms[graph] = full_counts([piece.degrees(graph) for piece in self])
-        return self._histograms[graph]
+    def split_counts(self, graph: str) -> Array:
+        if graph not in self._counts:
+            self._counts[graph] = split_counts([piece.degrees(graph) for piece in self])
+        return self._counts[graph]
+
+    def cumulative_counts(self, graph: str) -> Array:
+        """(places, views, degrees 2 to 9)."""
+        first, second = self.split_counts(graph)[..., : DEGREES.stop]
+        return cumulative_counts(first + second)
 
 
 class Windows:

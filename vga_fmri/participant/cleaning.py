@@ -39,15 +39,15 @@ def clean_run(
     source = replace(run, data=open_image(realigned)) if realigned else run
     masked = read_run(source, _brain(run, tissues), screening.runs[run.name], motion, n_jobs)
     _require_places(run, masked)
-    global_signal, slope = masked.mean_series(slice(None)), source.data.slope
+    global_signal, slope = masked.mean_series(), source.data.slope
     clean = _cleaner(run, screening, masked, tissues, global_signal)
-    stored, rows = masked.series, masked.rows
+    stored = masked.volumes.T
     if fwhm := method.denoising.smooth_fwhm:
-        stored, rows = stored[rows].astype(np.float32, copy=False), np.arange(len(rows))
+        stored = stored.astype(np.float32, copy=False)
         denoise.smooth(stored, masked.mask, fwhm / denoise.FWHM_PER_SD / run.image.grid.zooms)
 
     def series(part: slice) -> Array:
-        chunk = clean(stored[rows[part]])
+        chunk = clean(np.ascontiguousarray(stored[part]))
         # Of the file's scaling, only the sign matters to a graph.
         return -chunk.astype(float) if slope < 0 else chunk
 
@@ -98,5 +98,5 @@ def _cleaner(
     stages = np.repeat([s.stage or "" for s in segments], [s.n_volumes for s in segments])
     in_use = {segment.stage for segment in segments if not segment.reason}
     stage_volumes = [np.flatnonzero((stages == stage) & kept) for stage in in_use]
-    floats = np.promote_types(masked.series.dtype, np.float32)
+    floats = np.promote_types(masked.volumes.dtype, np.float32)
     return lambda chunk: denoise.clean(chunk.astype(floats, copy=False), basis, stage_volumes)

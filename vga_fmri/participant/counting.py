@@ -16,7 +16,7 @@ from vga_fmri.measures.base import Measure
 from vga_fmri.measures.degrees import DegreeCdf
 from vga_fmri.measures.pieces import Piece, Pieces, Windows
 from vga_fmri.participant.cleaning import clean_run
-from vga_fmri.participant.masking import row_chunks
+from vga_fmri.participant.masking import place_chunks
 from vga_fmri.participant.screening import Screening
 from vga_fmri.registration.motion import Motion
 from vga_fmri.registration.tissues import Tissues
@@ -69,7 +69,7 @@ def count_run(
     def count(part: slice) -> list[Columns]:
         return count_samples(cleaned.series(part), samples, wanted, levelling, cleaned.unit)
 
-    parts = thread_map(count, row_chunks(len(masked.rows), run.n_volumes), n_jobs)
+    parts = thread_map(count, place_chunks(masked.volumes), n_jobs)
     cdfs = [measure for measure in wanted if isinstance(measure, DegreeCdf)]
     overall = count_samples(cleaned.global_signal[None], samples, cdfs, levelling)
     return RunCounts(

@@ -17,24 +17,21 @@ _VOLUMES_TO_FIND_BRAIN = 20
 
 @dataclass(frozen=True)
 class MaskedRun:
-    """Values as stored, so that ties stay ties. The `rows` of `series` are the `mask`'s places."""
+    """Values as stored, so that ties stay ties."""
 
-    series: Array
-    rows: Array
+    volumes: Array  # (volumes, places of the mask)
     mask: Array
     picture: Array  # the mean volume; the SD of centred data, whose mean shows nothing
     baseline: float  # the typical brightness; 0 if the data are centred
     masked_out: dict[str, int]
 
-    def mean_series(self, among: Array | slice) -> Array:
-        rows, total = self.rows[among], np.zeros(self.series.shape[1])
-        for part in row_chunks(len(rows), len(total)):
-            total += self.series[rows[part]].sum(axis=0, dtype=np.float64)
-        return total / max(len(rows), 1)
+    def mean_series(self, among: Array | slice = slice(None)) -> Array:
+        totals = [volume[among].sum(dtype=np.float64) for volume in self.volumes]
+        return np.asarray(np.divide(totals, max(self.volumes[0, among].size, 1)))
 
 
-def row_chunks(n_rows: int, n_volumes: int) -> list[slice]:
-    return chunks(n_rows, _SAMPLES_PER_CHUNK // n_volumes)
+def place_chunks(volumes: Array) -> list[slice]:
+    return chunks(volumes.shape[1], _SAMPLES_PER_CHUNK // len(volumes))
 
 
 def read_run(
@@ -43,23 +40,24 @@ def read_run(
     """Read the `brain`, or whatever has values, and judge each place by its kept volumes."""
     kept = screening.kept
     brain = _filled(run, kept) if brain is None else brain
-    series, picture = _read(run, brain, screening.present)
-    mean, sd, minimum = _summarise(series, run.data, kept, n_jobs)
+    volumes, picture = _read(run, brain, screening.present)
+    mean, sd, minimum = _summarise(volumes, run.data, kept, n_jobs)
     if motion:
         mean[~motion.finite[brain]] = np.nan
     magnitude = denoise.is_magnitude(mean, minimum, sd)
     faults = denoise.faulty_voxels(mean, sd, minimum, magnitude)
     if motion:
         faults["left the field of view"] = ~motion.in_view(np.argwhere(brain), kept)
-    sound, masked_out = np.ones(len(series), bool), {}
+    sound, masked_out = np.ones(len(mean), bool), {}
     for fault, faulty in faults.items():  # each place counts under its first fault
         masked_out[fault] = int((faulty & sound).sum())
         sound &= ~faulty
     mask = brain.copy()
     mask[brain] = sound
+    for volume in () if sound.all() else volumes:  # in place, to spare a copy of the run
+        volume[: sound.sum()] = volume[sound]
     return MaskedRun(
-        series=series,
-        rows=np.flatnonzero(sound),
+        volumes=volumes[:, : sound.sum()],
         mask=mask,
         picture=picture if magnitude else unmask(sd[sound], mask),
         baseline=float(np.median(mean[sound])) if magnitude and sound.any() else 0.0,
@@ -79,37 +77,35 @@ def _filled(run: Run, kept: Array) -> Array:
 
 
 def _read(run: Run, mask: Array, present: Array) -> tuple[Array, Array]:
-    """The stored values (places, volumes) within `mask`, 0 where not `present`, and the mean."""
-    data, places, volumes = run.data, fortran_indices(mask), run.stored_volumes
-    series = np.zeros((len(places), run.n_volumes), np.dtype(data.dtype).newbyteorder("="))
+    """The stored values (volumes, places) within `mask`, 0 where not `present`, and the mean."""
+    data, places, times = run.data, fortran_indices(mask), run.stored_volumes
+    volumes = np.zeros((run.n_volumes, len(places)), np.dtype(data.dtype).newbyteorder("="))
     total = np.zeros(mask.size)
     for stored, block in data.stored_blocks():
-        times: Array | slice = stored  # a slice is much the faster
-        if not present.all():
-            wanted = present[volumes[stored]]
-            block, times = block[wanted], volumes[stored][wanted]
-        series[:, times] = block.take(places, axis=1).T
+        wanted = present[times[stored]]
+        block = block if wanted.all() else block[wanted]
+        volumes[times[stored][wanted]] = block.take(places, axis=1)
         total += block.sum(axis=0, dtype=np.float32)
     mean = total / present.sum() * data.slope + data.intercept
     mean[~np.isfinite(mean)] = 0
-    return series, mean.astype(np.float32).reshape(mask.shape, order="F")
+    return volumes, mean.astype(np.float32).reshape(mask.shape, order="F")
 
 
-def _summarise(series: Array, data: Recording, kept: Array, n_jobs: int) -> Array:
+def _summarise(volumes: Array, data: Recording, kept: Array, n_jobs: int) -> Array:
     """Each place's scaled mean, SD and minimum. The mean is NaN if any sample is not finite."""
-    summary = np.empty((3, len(series)))
+    summary = np.empty((3, volumes.shape[1]))
 
     def summarise(part: slice) -> None:
-        stored = series[part] if kept.all() else series[part].compress(kept, axis=1)
+        stored = volumes[kept, part]
         with np.errstate(invalid="ignore", over="ignore"):
-            ends = data.slope * np.array([stored.min(axis=1), stored.max(axis=1)], np.float64)
-            centre = stored.mean(axis=1, dtype=np.float64)
-            centred = stored - centre[:, None]
-            sd = abs(data.slope) * np.sqrt(np.vecdot(centred, centred) / stored.shape[1])
-        centre[~np.isfinite(series[part]).all(axis=1)] = np.nan
+            ends = data.slope * np.array([stored.min(axis=0), stored.max(axis=0)], np.float64)
+            centre = stored.mean(axis=0, dtype=np.float64)
+            centred = stored - centre
+            sd = abs(data.slope) * np.sqrt(np.einsum("tv,tv->v", centred, centred) / len(stored))
+        centre[~np.isfinite(volumes[:, part]).all(axis=0)] = np.nan
         sd[ends[0] == ends[1]] = 0
         mean, minimum = data.slope * centre + data.intercept, ends.min(axis=0) + data.intercept
         summary[:, part] = mean, sd, minimum
 
-    thread_map(summarise, row_chunks(*series.shape), n_jobs)
+    thread_map(summarise, place_chunks(volumes), n_jobs)
     return summary

@@ -35,10 +35,12 @@ def place_run(counts: RunCounts, warp: Warp, shape: tuple[int, ...]) -> PlacedRu
     covered = weight >= 0.5
     centres = np.rint(warped[covered.ravel(), 3:] / weight[covered, None]).astype(np.intp)
     rows = np.cumsum(counts.mask, dtype=np.int32).reshape(whole.shape) - 1
-    to_mask = ndimage.distance_transform_edt(
-        ~counts.mask, return_distances=False, return_indices=True
-    )
-    nearest = rows[tuple(to_mask)][tuple(centres.T)]
+    if not counts.mask[tuple(centres.T)].all():
+        to_mask = ndimage.distance_transform_edt(
+            ~counts.mask, return_distances=False, return_indices=True
+        )
+        rows = rows[tuple(to_mask)]
+    nearest = rows[tuple(centres.T)]
     return PlacedRun(counts, warp, covered, nearest, picture.copy(), in_view.copy())
 
 

@@ -7,10 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from vga_fmri.arrays import Array
+from vga_fmri.arrays import Array, thread_map
 from vga_fmri.domains import Voxels
 from vga_fmri.errors import InputError
 from vga_fmri.inputs.plan import Plan
+from vga_fmri.measures.base import Map
 from vga_fmri.measures.degrees import DegreeCdf
 from vga_fmri.outputs.names import MapNames, bids_name, segments_name, windows_name
 from vga_fmri.outputs.staging import Writer, provenance
@@ -32,6 +33,7 @@ def write_maps(
     folder: Path,
     counts: Sequence[RunCounts | None] = (),
     warps: Sequence[Warp] = (),
+    n_jobs: int = 1,
 ) -> Summary:
     programs = {"fsl": fsl.version()} if plan.method.route == FSL else {}
     writer = Writer(folder, provenance(map(plan.uri, plan.inputs), [plan.method], SEED, **programs))
@@ -48,8 +50,10 @@ def write_maps(
     if isinstance(domain, Voxels):
         _write_boldref(writer, domain, runs, summary)
     for pooled in pooled_sets(runs, screening.samples):
-        write = _write_windows if pooled.sample.is_windowed else _write_set
-        write(writer, pooled, summary)
+        if pooled.sample.is_windowed:
+            _write_windows(writer, pooled, summary)
+        else:
+            _write_set(writer, pooled, summary, n_jobs)
     return summary
 
 
@@ -67,7 +71,7 @@ def _write_boldref(writer: Writer, domain: Voxels, runs: list[PlacedRun], summar
             summary.overlays[run.counts.name] = run.picture
 
 
-def _write_set(writer: Writer, pooled: Pooled, summary: Summary) -> None:
+def _write_set(writer: Writer, pooled: Pooled, summary: Summary, n_jobs: int) -> None:
     """The maps of one stage or contrast."""
     domain, mask, stages = summary.plan.domain, pooled.mask, pooled.sample.stages
     if not mask.any():
@@ -75,10 +79,11 @@ def _write_set(writer: Writer, pooled: Pooled, summary: Summary) -> None:
             f"{pooled.runs[0].counts.name}: the runs of {contrast_name(stages)} share no "
             f"{domain.noun}. Check their headers and transforms, or select others."
         )
-    names, details = MapNames(summary.plan.name, domain, stages), {}
+    names = MapNames(summary.plan.name, domain, stages)
     description = f"The {domain.noun} that all contributing runs cover"
     writer.map(names("mask"), mask.astype(np.uint8), domain, description)
-    for found in pooled.maps():
+
+    def write(found: Map) -> tuple[str, dict[str, Any]]:
         behind = [s for s in pooled.samples.values() if found.stage in (s.stage, None)]
         sidecar: dict[str, Any] = {"Pieces": _pieces(behind), "Volumes": behind[0].n_volumes}
         sidecar |= {"Degrees": list(DEGREES)} if found.values.ndim > 1 else {}
@@ -87,8 +92,9 @@ def _write_set(writer: Writer, pooled: Pooled, summary: Summary) -> None:
         writer.map(
             name, whole, domain, found.description, found.n_nodes, **sidecar, **found.details
         )
-        if found.details:
-            details[bids_name(found.suffix, **found.entities)] = found.details
+        return bids_name(found.suffix, **found.entities), found.details
+
+    details = {name: noted for name, noted in thread_map(write, pooled.maps(), n_jobs) if noted}
     summary.maps.append({"stages": stages, "volumes": pooled.sample.n_volumes, "details": details})
     if pooled.sample.is_whole_stage:
         _note_curves(pooled, summary)

@@ -14,9 +14,9 @@ from nipype.pipeline.plugins import MultiProcPlugin
 
 from vga_fmri.costs import PROCESS_MB
 from vga_fmri.errors import KILLED
+from vga_fmri.exiting import die_with_parent
 from vga_fmri.group.cohort import Cohort
 from vga_fmri.inputs.plan import Plan
-from vga_fmri.orphans import die_with_parent
 from vga_fmri.outputs.staging import Staged
 from vga_fmri.pipeline.steps import load
 from vga_fmri.settings import Execution
@@ -48,7 +48,8 @@ def run_workflow(
         from vga_fmri.pipeline.participant import init_participant_wf
 
         workflow = init_participant_wf(task, execution.nprocs)
-        workers = min(execution.nprocs, execution.mem_mb // (4 * PROCESS_MB))
+        side_by_side = len(task.runs) + task.needs_anatomy
+        workers = min(execution.nprocs, side_by_side, execution.mem_mb // (4 * PROCESS_MB))
     workflow.base_dir = str(execution.work_dir)
     workflow.config["execution"] |= _NIPYPE | {"crashdump_dir": str(crash_dir)}
     arguments = {"status_callback": _Progress(workflow, report)}

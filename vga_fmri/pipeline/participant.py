@@ -21,7 +21,7 @@ _RAW_ROUTES = {BUILTIN: init_builtin_wf, FSL: init_fsl_wf}
 def init_participant_wf(plan: Plan, n_jobs: int) -> Workflow:
     """Register, screen the volumes of all runs together, count each run, pool and report."""
     screening = step(screen, "screening", plan=plan)
-    maps = step(write_maps, "summary", 1, costs.pooling_mb(plan), plan=plan)
+    maps = step(write_maps, "summary", n_jobs, costs.pooling_mb(plan), plan=plan)
     report = step(report_participant, "staged")
     workflow = Workflow("participant")
     workflow.connect([

@@ -25,7 +25,7 @@ def controls_figure(headline: Headline, controls: Sequence[Control]) -> Figure:
     names = list(dict.fromkeys(levels.tolist()))
     is_grouped = bool(term) and (levels.dtype.kind == "U" or len(names) <= len(_LEVELS))
     groups = [levels == name for name in names] if is_grouped else []
-    colour = SIDE_COLOURS[headline.results[0]["side"]]
+    colour = SIDE_COLOURS[headline.side]
 
     def scatter(axes: Axes, x: Array, y: Array) -> None:
         axes.axhline(0, color="black", linewidth=0.5)

@@ -12,10 +12,9 @@ from vga_fmri.settings import GRAPHS, SeriesSettings
 from vga_fmri.visibility.extrema import pooled_ava
 from vga_fmri.visibility.graphs import (
     both_degrees,
-    chance_gaps,
-    full_counts,
+    found_and_chance,
     histogram_distance,
-    top_minus_bottom,
+    split_counts,
 )
 
 ASYMMETRIES = ("delta_vga_vg", "delta_vga_hvg", "ava")
@@ -87,10 +86,10 @@ def _measure_segments(segments: list[Array], scale: Array, offset: float) -> lis
     n = values.shape[1]
     distances, excesses = [], []
     for graph in GRAPHS:
-        degrees = [both_degrees(segment, graph) for segment in segments]
-        counts = full_counts(degrees)
-        distances.append(histogram_distance(top_minus_bottom(counts), n))
-        excesses.append(distances[-1] - histogram_distance(chance_gaps(degrees, counts), n))
+        halves = split_counts([both_degrees(segment, graph) for segment in segments])
+        found, chance = (histogram_distance(gaps, n) for gaps in found_and_chance(halves))
+        distances.append(found)
+        excesses.append(found - chance)
     mean = values.mean(axis=1)
     centred = values - mean[:, None]
     squares = centred * centred

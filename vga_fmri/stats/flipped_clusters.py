@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import special
 
-from vga_fmri.arrays import Array, chunks, thread_map
+from vga_fmri.arrays import Array, chunks
 from vga_fmri.jit import compiled, inlined
 from vga_fmri.stats.anova import Scores, f_and_epsilon
 from vga_fmri.stats.labelling import heaviest_clusters
@@ -34,21 +34,19 @@ def flipped_maxima(
     scores: Scores, flips: Array, neighbours: Array, voxel_p: float, n_jobs: int
 ) -> Array:
     """The largest cluster at Greenhouse–Geisser p ≤ `voxel_p` under each flip."""
-    n, k, n_voxels = scores.values.shape
+    n, k, _ = scores.values.shape
     epsilon = np.linspace(0, 1, _EPSILON_STEPS + 1).clip(1 / k - 1 / _EPSILON_STEPS)
     critical_f = special.fdtri(k * epsilon, k * (n - 1) * epsilon, 1 - voxel_p)
     voxels = _rounded(scores, _screen(scores.products, n, critical_f))
 
-    def block_maxima(block: slice) -> Array:
+    def mark(block: slice, marks: Array) -> None:
         signs = np.ascontiguousarray(flips[block], np.float32)
         bits = np.pad(signs < 0, [(0, 0), (0, voxels.rough.shape[1] - n)])
         bits = bits.reshape(len(signs), -1, _GROUP)
         entries = bits @ 2 ** np.arange(_GROUP) + 2**_GROUP * np.arange(bits.shape[1])
-        marks = np.zeros((len(signs), n_voxels), np.int8)
         _mark(*voxels, signs, entries.astype(np.uintp), critical_f, marks)
-        return heaviest_clusters(marks, neighbours)
 
-    return np.concatenate(thread_map(block_maxima, chunks(len(flips), _FLIPS_PER_BLOCK), n_jobs))
+    return heaviest_clusters(mark, chunks(len(flips), _FLIPS_PER_BLOCK), neighbours, n_jobs)
 
 
 def _rounded(scores: Scores, screen: Array) -> _Voxels:

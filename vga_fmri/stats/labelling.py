@@ -1,8 +1,11 @@
 """Connected clusters among the voxels of a mask."""
 
+import threading
+from collections.abc import Callable
+
 import numpy as np
 
-from vga_fmri.arrays import Array
+from vga_fmri.arrays import Array, thread_map
 from vga_fmri.jit import compiled
 
 _SCAN = 64
@@ -50,11 +53,23 @@ def take_clusters(marks: Array, neighbours: Array, members: Array, clusters: Arr
     return n_clusters
 
 
-def heaviest_clusters(marks: Array, neighbours: Array) -> Array:
-    """The mass of the heaviest cluster in each row of int8 `marks`, which are cleared."""
-    members, clusters = np.empty(marks.shape[1], np.int32), np.empty((2, marks.shape[1]), np.int64)
-    found = (clusters[1, : take_clusters(row, neighbours, members, clusters)] for row in marks)
-    return np.array([masses.max(initial=0) for masses in found])
+def heaviest_clusters(
+    mark: Callable[[slice, Array], None], blocks: list[slice], neighbours: Array, n_jobs: int
+) -> Array:
+    """The mass of each draw's heaviest cluster. `mark` fills in a block's int8 (draws, voxels)."""
+    n_voxels, of_thread = len(neighbours), threading.local()
+
+    def block_maxima(block: slice) -> list[int]:
+        # Taking the clusters clears the marks, and new memory would cost as much as the marking.
+        if not hasattr(of_thread, "marks"):
+            of_thread.marks = np.zeros((blocks[0].stop, n_voxels), np.int8)
+        marks = of_thread.marks[: block.stop - block.start]
+        mark(block, marks)
+        members, clusters = np.empty(n_voxels, np.int32), np.empty((2, n_voxels), np.int64)
+        found = (clusters[1, : take_clusters(row, neighbours, members, clusters)] for row in marks)
+        return [masses.max(initial=0) for masses in found]
+
+    return np.concatenate(thread_map(block_maxima, blocks, n_jobs))
 
 
 def label_clusters(marks: Array, neighbours: Array) -> tuple[Array, Array, Array]:

@@ -88,7 +88,7 @@ class Model:
 
 
 def without(values: Array, basis: Array) -> Array:
-    return np.asarray(values - basis @ (basis.T @ values))
+    return np.asarray(values - basis @ (basis.T @ values)) if basis.size else values
 
 
 def orthonormal(columns: Array, beyond: Array | None = None) -> Array:

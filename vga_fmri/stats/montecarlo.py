@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import ndimage, special
 
-from vga_fmri.arrays import Array, along_axes, chunks, thread_map
+from vga_fmri.arrays import Array, along_axes, chunks
 from vga_fmri.settings import VOXEL_P
 from vga_fmri.stats.anova import Scores, interaction_scores, test_scores
 from vga_fmri.stats.clusters import Clusters, checked_mask, judge_clusters, on_grid
@@ -32,16 +32,14 @@ def paper_cluster_test(
     smoothers = [_smoother(size, r) for size, r in zip(box.shape, correlations, strict=True)]
     threshold = -special.ndtri(voxel_p)
 
-    def block_maxima(block: slice) -> Array:
+    def mark(block: slice, marks: Array) -> None:
         random = np.random.default_rng([seed, block.start])
-        marks = np.empty((block.stop - block.start, len(neighbours)), np.int8)
         for row in marks:
             noise = random.standard_normal(box.shape, np.float32)
             row[:] = along_axes(noise, smoothers)[box] >= threshold
-        return heaviest_clusters(marks, neighbours)
 
     blocks = chunks(n_simulations, _SIMULATIONS_PER_BLOCK)
-    maxima = np.concatenate(thread_map(block_maxima, blocks, n_jobs))
+    maxima = heaviest_clusters(mark, blocks, neighbours, n_jobs)
     return on_grid(judge_clusters(anova.p_uncorrected <= voxel_p, neighbours, maxima, anova), mask)
 
 

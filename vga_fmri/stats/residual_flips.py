@@ -4,6 +4,7 @@ The nuisance is fitted anew under each flip (Freedman and Lane, 1983). Flips, un
 leave each participant their own variance.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -61,23 +62,26 @@ class Fit:
         # Flips spread the residuals over all rows, the nuisance's too, and so thin them out.
         totals = (self.totals + self.prior[0] * sum(self.model.df) / n_rows).astype("f4")
 
-        def block_maxima(block: slice) -> Array:
+        def f_by_part(block: slice) -> Iterator[Array]:
             signs = flips[block][:, self.model.owners]
             flipped = (signs[:, None] * basis.T).reshape(-1, n_rows)
-            sums = (
-                (flipped @ tile).reshape(len(signs), -1, tile.shape[1] // n_scores)
-                for tile in tiles
-            )
-            f = map(self._f, sums, (totals[part] for part in parts))
-            if not clustering:
-                return np.asarray(np.max([np.abs(values).max(axis=1) for values in f], axis=0))
-            marks, critical = np.zeros((len(signs), n_places), np.int8), clustering.critical_f(self)
-            for part, values in zip(parts, f, strict=True):
-                _mark(values, critical, clustering.by_mass, marks, part.start)
-            return heaviest_clusters(marks, clustering.neighbours)
+            for part, tile in zip(parts, tiles, strict=True):
+                sums = (flipped @ tile).reshape(len(signs), -1, part.stop - part.start)
+                yield self._f(sums, totals[part])
+
+        def largest_f(block: slice) -> Array:
+            return np.asarray(np.max([np.abs(f).max(axis=1) for f in f_by_part(block)], axis=0))
 
         blocks = chunks(len(flips), _FLIPS_PER_BLOCK)
-        return np.concatenate(thread_map(block_maxima, blocks, n_jobs))
+        if not clustering:
+            return np.concatenate(thread_map(largest_f, blocks, n_jobs))
+        critical, by_mass = clustering.critical_f(self), clustering.by_mass
+
+        def mark(block: slice, marks: Array) -> None:
+            for part, f in zip(parts, f_by_part(block), strict=True):
+                _mark(f, critical, by_mass, marks, part.start)
+
+        return heaviest_clusters(mark, blocks, clustering.neighbours, n_jobs)
 
     @property
     def _basis(self) -> Array:

@@ -64,7 +64,7 @@ def degree_counts(
         raise ValueError(f"max_degree must be a whole number from 0, not {max_degree!r}")
 
     def count(rows: Array, counts: Array) -> None:
-        add_counts(both_degrees(rows, graph), counts)
+        add_counts(both_degrees(rows, graph), 0, rows.shape[1], counts)
 
     return _per_series(count, _series(x, axis), (2, max_degree + 2), np.int64, n_jobs)
 
@@ -91,8 +91,8 @@ def delta_vga(x: ArrayLike, graph: str = "vg", *, axis: int = -1) -> Array:
     """
 
     def distance(rows: Array, result: Array) -> None:
-        counts = full_counts([both_degrees(rows, graph)])
-        result[:] = histogram_distance(top_minus_bottom(counts), rows.shape[1])
+        gaps, _ = found_and_chance(split_counts([both_degrees(rows, graph)]))
+        result[:] = histogram_distance(gaps, rows.shape[1])
 
     return _per_series(distance, _series(x, axis), (), np.float64)
 
@@ -126,13 +126,30 @@ def both_degrees(rows: Array, graph: str) -> Array:
     return both
 
 
-def full_counts(segments: list[Array]) -> Array:
-    """The summed histograms of several `both_degrees`, with a bin for every degree."""
-    highest = max(DEGREES[-1] + 1, *(int(segment.max()) for segment in segments))
-    counts = np.zeros((len(segments[0]), 2, highest + 1), np.int64)
+def split_counts(segments: Sequence[Array]) -> Array:
+    """The histograms of several `both_degrees`, for each half of the nodes: (2, rows, 2, degrees).
+
+    A lasting asymmetry cancels between the halves, and what is left is spread as the whole's gaps
+    are by chance: at these very lengths, autocorrelation and ties.
+    """
+    highest = max(DEGREES.stop, *(int(segment.max()) for segment in segments))
+    halves = np.zeros((2, len(segments[0]), 2, highest + 1), np.int32)
+    wanted = sum(segment.shape[-1] for segment in segments) // 2
     for segment in segments:
-        add_counts(segment, counts)
-    return counts
+        # Whole segments, and then the middle of one, so that its two ends stay together.
+        n = segment.shape[-1]
+        taken = min(wanted, n)
+        first = (n - taken) // 2
+        for half, start, stop in ((1, 0, first), (0, first, first + taken), (1, first + taken, n)):
+            add_counts(segment, start, stop, halves[half])
+        wanted -= taken
+    return halves
+
+
+def found_and_chance(halves: Array) -> tuple[Array, Array]:
+    """From `split_counts`: the top minus the bottom histogram, and the same by chance."""
+    first, second = map(top_minus_bottom, halves)
+    return first + second, first - second
 
 
 def summed_scores(degrees: Array, weights: Array) -> Array:
@@ -153,22 +170,6 @@ def histogram_distance(gaps: Array, n_nodes: Array | int) -> Array:
     """ΔVGA, from the top minus the bottom histogram (rows, degrees), dense or sparse."""
     distance: Array = abs(gaps).sum(axis=1) / n_nodes
     return distance
-
-
-def chance_gaps(segments: Sequence[Array], counts: Array) -> Array:
-    """Top minus bottom histogram of one half of the nodes, minus that of the other half.
-
-    A lasting asymmetry cancels, and what is left is spread as the whole's gaps are by chance: at
-    these very lengths, autocorrelation and ties. `counts` is the segments' `full_counts`.
-    """
-    half, wanted = np.zeros_like(counts), sum(segment.shape[-1] for segment in segments) // 2
-    for segment in segments:
-        # Whole segments, and then the middle of one, so that its two ends stay together.
-        taken = min(wanted, segment.shape[-1])
-        first = (segment.shape[-1] - taken) // 2
-        add_counts(np.ascontiguousarray(segment[..., first : first + taken]), half)
-        wanted -= taken
-    return top_minus_bottom(2 * half - counts)
 
 
 def cumulative_counts(counts: Array) -> Array:

@@ -173,12 +173,12 @@ def fill_degrees(series: Array, natural: bool, degrees: Array) -> bool:
 
 
 @compiled
-def add_counts(degrees: Array, counts: Array) -> None:
-    """Add the histograms of `degrees` (rows, 2, n) to `counts`, whose last bin is open-ended."""
+def add_counts(degrees: Array, start: int, stop: int, counts: Array) -> None:
+    """Add the histograms of `degrees[..., start:stop]` to `counts`, whose last bin is open."""
     last = counts.shape[2] - 1
     # Rows take turns: consecutive increments of one counter would wait for each other.
     for rows in range(0, len(degrees), WIDTH):
-        for i in range(degrees.shape[2]):
+        for i in range(np.uintp(start), np.uintp(stop)):
             for row in range(np.uintp(rows), np.uintp(min(rows + WIDTH, len(degrees)))):
                 counts[row, 0, np.uintp(min(degrees[row, 0, i], last))] += 1
                 counts[row, 1, np.uintp(min(degrees[row, 1, i], last))] += 1
