@@ -112,3 +112,15 @@ def test_time_may_come_first(function):
     assert np.array_equal(function(x.T, axis=0), expected)
     with pytest.raises(ValueError, match="axis=0"):
         function(x[0, :, None])
+
+
+def test_ava_ignores_the_baselines_of_its_segments():
+    series = np.random.default_rng(0).exponential(size=(400, 3))
+    censored = np.arange(400) % 100 == 99
+    steps = 50.0 * (np.arange(400) // 100)[:, None]
+    level, stepped = (
+        vga.measure(x, "W", repetition_time=2, censored=censored) for x in (series, series + steps)
+    )
+    for kind in ("maps", "windows"):
+        expected, found = (getattr(result, kind)["W"]["ava"] for result in (level, stepped))
+        assert (expected > 1).all() and np.allclose(found, expected, atol=1e-4)

@@ -9,7 +9,7 @@ from vga_fmri.arrays import Array
 from vga_fmri.cuts import EXTREMA_DECAYS, level
 from vga_fmri.measures.base import Column, Map, Measure, Totals
 from vga_fmri.measures.evidence import Score, StoredMaps
-from vga_fmri.measures.pieces import Pieces, Windows
+from vga_fmri.measures.pieces import Piece, Pieces, Windows
 from vga_fmri.visibility.extrema import extrema_scatter, log_variance_ratio
 
 
@@ -23,14 +23,13 @@ class Ava(Measure):
         """The scatter of peaks and of pits in units of the run's variance, each with its dof."""
         segments = [piece.values for piece in pieces]
         if pieces[0].is_levelled:  # these can be too short for two peaks each
-            segments = [np.hstack([_parted(level(part, EXTREMA_DECAYS)) for part in segments])]
+            segments = [np.hstack([_joinable(piece) for piece in pieces])]
         return _columns(segments, pieces.squares / pieces.n_volumes)
 
     def count_windows(self, windows: Windows) -> Array:
         (piece,) = windows.stacked
-        rows = level(piece.values, EXTREMA_DECAYS) if piece.is_levelled else piece.values
         variance = windows.total(piece.squares)[:, 0] / windows.weights.sum()
-        return _columns([_parted(rows).reshape(windows.n_places, -1)], variance)
+        return _columns([_joinable(piece).reshape(windows.n_places, -1)], variance)
 
     def maps(self, sides: Sequence[Totals]) -> Iterator[Map]:
         for side in sides:
@@ -47,8 +46,9 @@ class Ava(Measure):
         )
 
 
-def _parted(rows: Array) -> Array:
-    """With NaN at the end, so that pieces can be joined to pool their peaks."""
+def _joinable(piece: Piece) -> Array:
+    """Centred, and with NaN at the end, so that pieces can be joined to pool their peaks."""
+    rows = level(piece.centred, EXTREMA_DECAYS) if piece.is_levelled else piece.centred
     return np.hstack([rows, np.full((len(rows), 1), np.nan)])
 
 

@@ -17,7 +17,7 @@ def curves_figure(finding: Finding) -> Figure:
     """The null distribution, then each cluster's or region's two curves with 95 % intervals."""
     curves, between = finding.curves[:_SHOWN], len(finding.stages) == 2
     figure = new_figure(2.3, automatic=False)
-    figure.subplots_adjust(left=0.06, right=0.99, top=0.88, bottom=0.2, wspace=0.4)
+    figure.subplots_adjust(left=0.06, right=0.99, top=0.88, bottom=0.2, wspace=0.5)
     draw_null = _draw_null_sizes if finding.domain.has_clusters else _draw_null_z
     draw_null(figure.add_subplot(1, 1 + _SHOWN, 1), finding)
     for number, (row, levels) in enumerate(zip(finding.rows, curves, strict=False), 1):
