@@ -115,7 +115,7 @@ def test_time_may_come_first(function):
 
 
 def test_ava_ignores_the_baselines_of_its_segments():
-    series = np.random.default_rng(0).exponential(size=(400, 3))
+    series = np.random.default_rng(0).exponential(size=(400, 3)) - 1
     censored = np.arange(400) % 100 == 99
     steps = 50.0 * (np.arange(400) // 100)[:, None]
     level, stepped = (

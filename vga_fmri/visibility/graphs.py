@@ -8,7 +8,8 @@ from numpy.typing import ArrayLike
 from vga_fmri.arrays import Array, chunks, thread_map
 from vga_fmri.settings import DEGREES, GRAPHS, VIEWS
 from vga_fmri.visibility.extrema import pooled_ava
-from vga_fmri.visibility.kernel import add_counts, fill_degrees, fill_scores
+from vga_fmri.visibility.histograms import add_counts, fill_scores
+from vga_fmri.visibility.kernel import fill_degrees
 
 _SAMPLES_PER_CHUNK = 1 << 15  # its doubles and degrees stay in the processor's cache
 _CHUNKS_PER_TASK = 16

@@ -170,28 +170,3 @@ def fill_degrees(series: Array, natural: bool, degrees: Array) -> bool:
             degrees[row, 0, i] = edges[i] & (1 << _BOTTOM_SHIFT) - 1
             degrees[row, 1, i] = edges[i] >> _BOTTOM_SHIFT
     return True
-
-
-@compiled
-def add_counts(degrees: Array, start: int, stop: int, counts: Array) -> None:
-    """Add the histograms of `degrees[..., start:stop]` to `counts`, whose last bin is open."""
-    last = counts.shape[2] - 1
-    # Rows take turns: consecutive increments of one counter would wait for each other.
-    for rows in range(0, len(degrees), WIDTH):
-        for i in range(np.uintp(start), np.uintp(stop)):
-            for row in range(np.uintp(rows), np.uintp(min(rows + WIDTH, len(degrees)))):
-                counts[row, 0, np.uintp(min(degrees[row, 0, i], last))] += 1
-                counts[row, 1, np.uintp(min(degrees[row, 1, i], last))] += 1
-
-
-@compiled
-def fill_scores(degrees: Array, worths: Array, scores: Array) -> None:
-    """Sum each row of `worths`, whose last bin is open-ended, over top minus bottom nodes."""
-    last = worths.shape[1] - 1
-    for row in range(len(degrees)):
-        for score in range(len(worths)):
-            top = bottom = 0.0
-            for i in range(degrees.shape[2]):
-                top += worths[score, np.uintp(min(degrees[row, 0, i], last))]
-                bottom += worths[score, np.uintp(min(degrees[row, 1, i], last))]
-            scores[row, score] = top - bottom
