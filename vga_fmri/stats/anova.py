@@ -156,11 +156,13 @@ def f_and_epsilon(sums: Array, products: Array, n: int) -> tuple[float, float]:
     k = len(sums)
     total = error = error_squared = 0.0
     for a in range(k):
-        mean = sums[a] / n
+        mean, off_diagonal = sums[a] / n, 0.0
+        for b in range(a):
+            off_diagonal += (products[a, b] - mean * sums[b]) ** 2
+        diagonal = products[a, a] - mean * sums[a]
         total += products[a, a]
-        error += products[a, a] - mean * sums[a]
-        for b in range(k):
-            error_squared += (products[a, b] - mean * sums[b]) ** 2
+        error += diagonal
+        error_squared += diagonal**2 + 2 * off_diagonal
     if error <= _ROUNDING * total:
         return np.inf if total > 0 else 0.0, 1.0
     epsilon = error**2 / (k * error_squared)
