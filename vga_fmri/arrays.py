@@ -1,6 +1,7 @@
 """Array types, and work on arrays split over threads."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any, TypeVar
 
 import numpy as np
@@ -46,3 +47,12 @@ def thread_map(work: Callable[[Item], Result], items: Iterable[Item], n_jobs: in
     from joblib import Parallel, delayed  # slow to import, and one thread has no use for it
 
     return list(Parallel(n_jobs, require="sharedmem")(delayed(work)(item) for item in items))
+
+
+def read_ahead(items: Iterator[Item]) -> Iterator[Item]:
+    """A second thread fetches the next item while this one is worked on."""
+    with ThreadPoolExecutor(1) as pool:
+        coming = pool.submit(lambda: next(items, None))
+        while (item := coming.result()) is not None:
+            coming = pool.submit(lambda: next(items, None))
+            yield item

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from vga_fmri import denoise
-from vga_fmri.arrays import Array, chunks, is_blank, thread_map
+from vga_fmri.arrays import Array, chunks, is_blank, read_ahead, thread_map
 from vga_fmri.grids import fortran_indices, unmask
 from vga_fmri.inputs.runs import Recording, Run
 from vga_fmri.participant.screening import RunScreening
@@ -40,7 +40,7 @@ def read_run(
     """Read the `brain`, or whatever has values, and judge each place by its kept volumes."""
     kept = screening.kept
     brain = _filled(run, kept) if brain is None else brain
-    volumes, picture = _read(run, brain, screening.present)
+    volumes, picture = _read(run, brain, screening.present, n_jobs)
     mean, sd, minimum = _summarise(volumes, run.data, kept, n_jobs)
     if motion:
         mean[~motion.finite[brain]] = np.nan
@@ -76,12 +76,12 @@ def _filled(run: Run, kept: Array) -> Array:
     return filled.reshape(run.data.shape, order="F")
 
 
-def _read(run: Run, mask: Array, present: Array) -> tuple[Array, Array]:
+def _read(run: Run, mask: Array, present: Array, n_jobs: int) -> tuple[Array, Array]:
     """The stored values (volumes, places) within `mask`, 0 where not `present`, and the mean."""
     data, places, times = run.data, fortran_indices(mask), run.stored_volumes
     volumes = np.zeros((run.n_volumes, len(places)), np.dtype(data.dtype).newbyteorder("="))
-    total = np.zeros(mask.size)
-    for stored, block in data.stored_blocks():
+    total, blocks = np.zeros(mask.size), data.stored_blocks()
+    for stored, block in blocks if n_jobs == 1 else read_ahead(blocks):
         wanted = present[times[stored]]
         block = block if wanted.all() else block[wanted]
         volumes[times[stored][wanted]] = block.take(places, axis=1)
