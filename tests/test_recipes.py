@@ -15,6 +15,7 @@ from studies import GRID, HEAD, REPOSITORY, anatomy, maps, plans, run, save, tab
 import vga_fmri as vga
 from vga_fmri.cli.arguments import parse_settings
 from vga_fmri.demo.study import REGIONS, spiky_noise, write_t1w
+from vga_fmri.images import open_image
 from vga_fmri.inputs.plan import possible_tests
 
 WORKFLOWS = REPOSITORY / "workflows"
@@ -96,8 +97,10 @@ def test_recipes_reach_the_maps_on_stand_in_images(tmp_path, name, skipped):
     tests = table(tmp_path / f"{name}-vga/group", "tests.tsv").set_index("contrast")
     assert list(tests["skipped"].dropna().index) == skipped
     for stage in {"W", "N1", "N2", "N3"} - set(skipped):
-        peak = table(tmp_path / f"{name}-vga/group", f"*contrast-{stage}_graph-vg_clusters.tsv")
-        assert frontal.holds(peak[["peak_x", "peak_y", "peak_z"]].to_numpy()[0], margin=10)
+        pattern = f"{name}-vga/group/*contrast-{stage}_graph-vg_desc-clusters_dseg.nii.gz"
+        clusters = open_image(next(tmp_path.glob(pattern)))
+        found = clusters.grid.positions()[clusters.mean() > 0]
+        assert np.linalg.norm(found.mean(axis=0) - frontal.centre) < 4
 
 
 @pytest.mark.parametrize("scheduler", ["sge", "pbs", "lsf"])

@@ -22,7 +22,6 @@ def die_with_parent() -> None:
         kill_children()
         os._exit(1)
 
-    exit_quickly()
     if parent := multiprocessing.parent_process():
         threading.Thread(target=watch, args=[parent], daemon=True).start()
 

@@ -15,7 +15,7 @@ from vga_fmri.execution.currency import origin
 from vga_fmri.execution.failures import explain, may_have_spoiled_work
 from vga_fmri.execution.job import Job
 from vga_fmri.execution.publishing import publish
-from vga_fmri.exiting import die_with_parent, kill_children
+from vga_fmri.exiting import die_with_parent, exit_quickly, kill_children
 from vga_fmri.inputs.plan import Plan
 from vga_fmri.outputs.staging import Staged
 from vga_fmri.pipeline import ANATOMY
@@ -26,6 +26,7 @@ Report = Callable[[tuple[float, str]], None]
 def serve(connection: Connection) -> None:
     """Per job, send `(share done, step)` as steps finish, and then an error's text or None."""
     die_with_parent()
+    exit_quickly()
     with suppress(KeyboardInterrupt, EOFError):
         while True:
             connection.send(_execute(connection.recv(), connection.send))

@@ -54,10 +54,12 @@ def read_run(
         sound &= ~faulty
     mask = brain.copy()
     mask[brain] = sound
-    for volume in () if sound.all() else volumes:  # in place, to spare a copy of the run
-        volume[: sound.sum()] = volume[sound]
+    n_sound = sound.sum()
+    if n_sound < len(sound):
+        for volume in volumes:  # in place, to spare a copy of the run
+            volume[:n_sound] = volume[sound]
     return MaskedRun(
-        volumes=volumes[:, : sound.sum()],
+        volumes=volumes[:, :n_sound],
         mask=mask,
         picture=picture if magnitude else unmask(sd[sound], mask),
         baseline=float(np.median(mean[sound])) if magnitude and sound.any() else 0.0,
