@@ -33,6 +33,9 @@ KINDS = {
     "int32": lambda r, n: (np.arange(n) * 20_000_001 - 2**31 + r.integers(2, size=n)).astype("i4"),
     "uint8": lambda r, n: r.integers(256, size=n).astype("u1"),
     "bool": lambda r, n: r.random(n) < 0.3,
+    "signed zeros": lambda r, n: r.choice([-1.0, -0.0, 0.0, 1.0], n),
+    "ties in float32 only": lambda r, n: r.integers(4, size=n) + 2.0**-30 * r.integers(4, size=n),
+    "large steps": lambda r, n: r.integers(-(2**17), 2**17, n),
 }
 
 
@@ -44,6 +47,44 @@ def test_degrees_are_exact(kind, graph):
         x = KINDS[kind](random, n)
         for view in VIEWS:
             assert vga.degrees(x, graph, view).tolist() == exact_degrees(x, graph, view), n
+
+
+@graphs
+@pytest.mark.parametrize("kind", KINDS)
+def test_many_series_at_once_equal_each_alone(kind, graph):
+    random = np.random.default_rng(6)
+    for n in (2, 3, 9, 64, 65, 83, 700):
+        x = np.array([KINDS[kind](random, n) for _ in range(19)])
+        for view in VIEWS:
+            alone = [vga.degrees(series, graph, view) for series in x]
+            assert np.array_equal(vga.degrees(x, graph, view), alone), n
+        alone = [vga.degree_counts(series, graph) for series in x]
+        assert np.array_equal(vga.degree_counts(x, graph), alone), n
+
+
+@graphs
+@pytest.mark.parametrize("distance", [2, 20, 150])
+def test_an_edge_that_float32_cannot_decide(graph, distance):
+    """Three samples above the noise are level, or in line, to within a billionth."""
+    random = np.random.default_rng(distance)
+    x, slopes = random.normal(size=(200, 400)), (graph == "vg") * random.normal(size=(200, 1))
+    x[:, 10 + distance * np.arange(3)] = (
+        9 + slopes * np.arange(3) + random.normal(0, 1e-9, (200, 3))
+    )
+    for sign, view in zip((1, -1), VIEWS, strict=True):
+        alone = np.array([vga.degrees(series, graph, view) for series in sign * x])
+        assert np.array_equal(vga.degrees(sign * x, graph, view), alone)
+        assert (vga.degrees(np.float32(sign * x), graph, view) != alone).any(axis=1).sum() > 20
+
+
+@pytest.mark.parametrize("measure", [vga.degrees, vga.degree_counts])
+@pytest.mark.parametrize("value", [np.nan, np.inf, -np.inf])
+@graphs
+def test_one_bad_sample_among_many_series_is_refused(measure, value, graph):
+    x = np.random.default_rng(7).integers(9, size=(40, 90)) * 1.0
+    x[21, 50] = value
+    with pytest.raises(ValueError, match="NaN or infinity"):
+        measure(x, graph)
 
 
 @graphs

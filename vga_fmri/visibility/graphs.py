@@ -9,10 +9,15 @@ from vga_fmri.arrays import Array, chunks, thread_map
 from vga_fmri.settings import DEGREES, GRAPHS, VIEWS
 from vga_fmri.visibility.extrema import pooled_ava
 from vga_fmri.visibility.histograms import add_counts, fill_scores
-from vga_fmri.visibility.kernel import fill_degrees
+from vga_fmri.visibility.lanes import FLOATS
+from vga_fmri.visibility.many_series import LONGEST, fill_many
+from vga_fmri.visibility.one_series import fill_degrees
 
-_SAMPLES_PER_CHUNK = 1 << 15  # its doubles and degrees stay in the processor's cache
-_CHUNKS_PER_TASK = 16
+_SAMPLES_PER_CHUNK = 1 << 17  # its doubles and degrees stay in the processor's cache
+_CHUNKS_PER_TASK = 4
+_FEWEST_IN_LANES = 8  # series; fewer are faster one at a time
+_MOST_BINS_IN_LANES = 64
+_NO_DEGREES, _NO_COUNTS = np.empty((0, 2, 0), np.int32), np.empty((0, 2, 0), np.int64)
 _NOT_FINITE = "x holds NaN or infinity; split the series at its gaps, or drop it"
 
 
@@ -65,7 +70,12 @@ def degree_counts(
         raise ValueError(f"max_degree must be a whole number from 0, not {max_degree!r}")
 
     def count(rows: Array, counts: Array) -> None:
-        add_counts(both_degrees(rows, graph), 0, rows.shape[1], counts)
+        if not _suits_lanes(rows) or counts.shape[2] > _MOST_BINS_IN_LANES:
+            add_counts(both_degrees(rows, graph), 0, rows.shape[1], counts)
+        elif len(doubtful := fill_many(_doubles(rows), _is_natural(graph), _NO_DEGREES, counts)):
+            redone = np.zeros_like(counts[doubtful])
+            add_counts(_one_at_a_time(rows[doubtful], graph), 0, rows.shape[1], redone)
+            counts[doubtful] = redone
 
     return _per_series(count, _series(x, axis), (2, max_degree + 2), np.int64, n_jobs)
 
@@ -119,11 +129,11 @@ def ava(x: ArrayLike, *, axis: int = -1) -> Array:
 
 def both_degrees(rows: Array, graph: str) -> Array:
     """Top and bottom degrees (rows, 2, n) of `rows` (rows, n)."""
-    if graph not in GRAPHS:
-        raise ValueError(f"graph must be 'vg' or 'hvg', not {graph!r}")
+    if not _suits_lanes(rows):
+        return _one_at_a_time(rows, graph)
     both = np.empty((len(rows), 2, rows.shape[1]), np.int32)
-    if not fill_degrees(_doubles(rows), graph == "vg", both):
-        raise ValueError(_NOT_FINITE)
+    if len(doubtful := fill_many(_doubles(rows), _is_natural(graph), both, _NO_COUNTS)):
+        both[doubtful] = _one_at_a_time(rows[doubtful], graph)
     return both
 
 
@@ -193,6 +203,23 @@ def _series(x: ArrayLike, axis: int) -> Array:
     return series if axis == -1 else np.moveaxis(series, axis, -1)
 
 
+def _is_natural(graph: str) -> bool:
+    if graph not in GRAPHS:
+        raise ValueError(f"graph must be 'vg' or 'hvg', not {graph!r}")
+    return graph == "vg"
+
+
+def _suits_lanes(rows: Array) -> bool:
+    return len(rows) >= _FEWEST_IN_LANES and rows.shape[1] <= LONGEST
+
+
+def _one_at_a_time(rows: Array, graph: str) -> Array:
+    both = np.empty((len(rows), 2, rows.shape[1]), np.int32)
+    if not fill_degrees(_doubles(rows), _is_natural(graph), both):
+        raise ValueError(_NOT_FINITE)
+    return both
+
+
 def _doubles(rows: Array) -> Array:
     if rows.dtype.kind != "f" and rows.itemsize == 8:
         # Doubles cannot hold a large offset and small steps together.
@@ -211,7 +238,8 @@ def _per_series(
     # Merging the axes in the array's own order spares a copy of an image as nibabel gives it.
     rows = series.reshape(-1, series.shape[-1], order="A")
     results: Array = np.zeros((len(rows), *shape), dtype)
-    parts = chunks(len(rows), _SAMPLES_PER_CHUNK // rows.shape[1])
+    n_rows = _SAMPLES_PER_CHUNK // rows.shape[1]
+    parts = chunks(len(rows), max(n_rows // FLOATS, 1) * FLOATS if _suits_lanes(rows) else n_rows)
 
     def work(task: slice) -> None:
         for part in parts[task]:

@@ -1,4 +1,4 @@
-"""The degree kernel: both views of a visibility graph in one sweep.
+"""The degrees of one series at a time, in doubles: both views of its graph in one sweep.
 
 Eight consecutive nodes, one in each lane, look ahead together. Each keeps a horizon per view: the
 steepest slope so far (VG) or the most extreme value (HVG). A sample is seen when it is beyond the
@@ -14,22 +14,23 @@ import numpy as np
 
 from vga_fmri.arrays import Array
 from vga_fmri.jit import compiled, inlined
-from vga_fmri.visibility.lanes import WIDTH, Lanes, add_to, count, load, multiply_add, spread, where
+from vga_fmri.visibility.lanes import (
+    DOUBLES,
+    Lanes,
+    add_to,
+    count,
+    larger,
+    load,
+    multiply_add,
+    smaller,
+    spread,
+    where,
+)
 
 _LEVEL_BITS = 3  # a block of the pyramid holds 2**3 blocks of the level below
 _MAX_LEVELS = 22
 _BOTTOM_SHIFT = 32  # one counter holds both views' edges
 _Viewers = tuple[Lanes, Lanes, Lanes, Lanes]  # top and bottom horizon, top and bottom edges
-
-
-@inlined
-def _larger(a: Lanes, b: Lanes) -> Lanes:
-    return where(a > b, a, b)
-
-
-@inlined
-def _smaller(a: Lanes, b: Lanes) -> Lanes:
-    return where(b > a, a, b)
 
 
 @inlined
@@ -43,10 +44,10 @@ def _look(
         above, below = level > upper, lower > level
     else:
         level = sample
-        above, below = _smaller(nodes, sample) > upper, lower > _larger(nodes, sample)
+        above, below = smaller(nodes, sample) > upper, lower > larger(nodes, sample)
     one = spread(1.0)
     top, bottom = where(above, top + one, top), where(below, bottom + one, bottom)
-    viewers = _larger(level, upper), _smaller(level, lower), top, bottom
+    viewers = larger(level, upper), smaller(level, lower), top, bottom
     return viewers, count(above) + (count(below) << _BOTTOM_SHIFT)
 
 
@@ -61,7 +62,7 @@ def _may_see(
         above = zero > multiply_add(upper, where(upper > zero, near, far), nodes - high)
         below = multiply_add(lower, where(zero > lower, near, far), nodes - low) > zero
     else:
-        above, below = _smaller(nodes, high) > upper, lower > _larger(nodes, low)
+        above, below = smaller(nodes, high) > upper, lower > larger(nodes, low)
     return bool(count(above | below))
 
 
@@ -69,8 +70,8 @@ def _may_see(
 def _build_pyramid(x: Array, starts: Array, highs: Array, lows: Array) -> None:
     for block in range(starts[1]):
         high, low = -np.inf, np.inf
-        for step in range(WIDTH):
-            value = x[np.uintp(block * WIDTH + step)]
+        for step in range(DOUBLES):
+            value = x[np.uintp(block * DOUBLES + step)]
             high, low = value if value > high else high, value if value < low else low
         highs[block], lows[block] = high, low
     for level in range(1, len(starts) - 1):
@@ -94,10 +95,10 @@ def _sweep(
     starts, highs, lows = pyramid
     zero, one = spread(0.0), spread(1.0)
     for group in range(starts[1]):
-        first = group * WIDTH
+        first = group * DOUBLES
         nodes = load(x, first)
         viewers = spread(-np.inf), spread(np.inf), zero, zero
-        for step in range(1, WIDTH):
+        for step in range(1, DOUBLES):
             target = np.uintp(first + step)  # unsigned: numba then skips its check for -1
             distance = spread(float(step)) - lane
             sample = where(distance > zero, spread(x[target]), spread(np.nan))
@@ -109,14 +110,14 @@ def _sweep(
             size = 1 << (_LEVEL_BITS * level)
             entry = np.uintp(starts[np.uintp(level)] + (block >> (_LEVEL_BITS * level)))
             high, low = spread(highs[entry]), spread(lows[entry])
-            distance = spread(float(block * WIDTH - first)) - lane
-            far = distance + spread(float(size * WIDTH - 1))
+            distance = spread(float(block * DOUBLES - first)) - lane
+            far = distance + spread(float(size * DOUBLES - 1))
             if block == group + 1 or _may_see(natural, nodes, high, low, distance, far, viewers):
                 if level > 0:
                     level -= 1
                     continue
-                for step in range(WIDTH):
-                    target = np.uintp(block * WIDTH + step)
+                for step in range(DOUBLES):
+                    target = np.uintp(block * DOUBLES + step)
                     viewers, gained = _look(natural, nodes, spread(x[target]), distance, viewers)
                     edges[target] += gained
                     distance = distance + one
@@ -137,16 +138,16 @@ def fill_degrees(series: Array, natural: bool, degrees: Array) -> bool:
     """
     n = series.shape[1]
     starts = np.zeros(_MAX_LEVELS, np.intp)  # where each level of the pyramid begins
-    starts[1] = blocks = (n + WIDTH - 1) // WIDTH
+    starts[1] = blocks = (n + DOUBLES - 1) // DOUBLES
     top_level = 1
     while blocks > 1:
         blocks = ((blocks - 1) >> _LEVEL_BITS) + 1
         top_level += 1
         starts[top_level] = starts[top_level - 1] + blocks
     pyramid = starts[: top_level + 1], np.empty(starts[top_level]), np.empty(starts[top_level])
-    x = np.full(starts[1] * WIDTH, np.nan)
+    x = np.full(starts[1] * DOUBLES, np.nan)
     edges = np.empty(len(x), np.int64)
-    lane = load(np.arange(float(WIDTH)), 0)
+    lane = load(np.arange(float(DOUBLES)), 0)
 
     for row in range(len(series)):
         finite = True

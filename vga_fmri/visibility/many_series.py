@@ -1,0 +1,226 @@
+"""Exact degrees of many series: `sweep` finds them, and says which series to redo in doubles."""
+
+import numpy as np
+
+from vga_fmri.arrays import Array
+from vga_fmri.jit import compiled, inlined
+from vga_fmri.visibility.lanes import (
+    COUNTS,
+    DOUBLES,
+    FLOATS,
+    Lanes,
+    as_floats,
+    bits,
+    count,
+    count_where,
+    counts,
+    empty_vectors,
+    floats,
+    larger,
+    load,
+    magnitude,
+    paired,
+    power_of_two_below,
+    rounded,
+    smaller,
+    split_pairs,
+    spread,
+    store,
+    where,
+)
+from vga_fmri.visibility.sweep import (
+    NEAR,
+    SHORT,
+    Workspace,
+    count_at_most,
+    sweep_horizontal,
+    sweep_natural,
+    workspace,
+)
+
+LONGEST = 10_000  # in longer series, too many would have to be redone
+# Between samples within ±1, a float32 slope s over a distance d is off by at most
+# 2**-24 (1 / d + 2 |s|), and |s| is at most 2 / d. These bound the difference of two such slopes.
+_ERRORS = 2.0**-24 * np.array([1.6 + 8 / 2, 1.1 + 8 / NEAR], np.float32)
+_NEAR_ERROR, _FAR_ERROR = (_ERRORS.view(np.uint32) // 2**16 + 1).tolist()  # as `leading_bits`
+_SAFE_SIZE = 1e100
+_LEAST_PATH = 1e-5  # per squared length
+_MOST_MENDED = 8  # nodes in a series; with more, it is faster to redo it
+
+
+@inlined
+def _scaling(given: Array, half: int, n: int) -> tuple[Lanes, Lanes]:
+    """For eight of the lanes: their middle, and the power of two that brings them within ±1."""
+    low = high = load(given, half)
+    for time in range(1, n):
+        value = load(given, time * FLOATS + half)
+        low, high = smaller(value, low), larger(value, high)
+    middle = low + (high - low) * spread(0.5)
+    reach = larger(high - middle, middle - low)
+    return middle, where(reach > spread(0.0), spread(0.5) / power_of_two_below(reach), spread(1.0))
+
+
+@inlined
+def _off_grid(given: Array, half: int, scale: Lanes, distance: int) -> Lanes:
+    """0 for multiples of so coarse a step that float32 keeps unequal slopes this long unequal.
+
+    Otherwise it is 1, or 2 for series that are not finite, or of an extreme size.
+    """
+    per_step = scale * power_of_two_below(spread(2.0**22 / distance))
+    fractions = where(spread(1.0) > per_step, spread(1.0), spread(0.0))  # products could underflow
+    for time in range(len(given)):
+        steps = load(given, time * FLOATS + half) * per_step
+        fractions = fractions + magnitude(steps - rounded(steps))
+    is_safe = spread(_SAFE_SIZE) > larger(scale, spread(1.0) / scale) + fractions
+    return where(is_safe, where(fractions > spread(0.0), spread(1.0), fractions), spread(2.0))
+
+
+@inlined
+def _take_samples(given: Array, natural: bool, space: Workspace) -> tuple[Lanes, Lanes]:
+    """Bring each series within ±1. Returns `_off_grid`, for near and for far samples."""
+    n = len(given)
+    middle, scale = _scaling(given, 0, n)
+    other_middle, other_scale = _scaling(given, DOUBLES, n)
+    for time in range(n):
+        first = (load(given, time * FLOATS) - middle) * scale
+        second = (load(given, time * FLOATS + DOUBLES) - other_middle) * other_scale
+        store(space.samples, time * FLOATS, as_floats(first, second) + floats(0))  # no −0
+    near = as_floats(
+        _off_grid(given, 0, scale, min(n, SHORT) if natural else 1),
+        _off_grid(given, DOUBLES, other_scale, min(n, SHORT) if natural else 1),
+    )
+    if not natural or n <= SHORT or not bits(floats(1) > near):
+        return near, near
+    far = _off_grid(given, 0, scale, n), _off_grid(given, DOUBLES, other_scale, n)
+    return near, as_floats(far[0], far[1])
+
+
+@inlined
+def _mend_node(given: Array, space: Workspace, node: int, lane: int) -> None:
+    """Look ahead in float32 and in doubles, and correct the degrees where they disagree."""
+    rough_upper, rough_lower = np.float32(-np.inf), np.float32(np.inf)
+    upper, lower = -np.inf, np.inf
+    for target in range(node + 1, len(given)):
+        distance = space.distances[target - node]
+        rise = space.samples[target * FLOATS + lane] - space.samples[node * FLOATS + lane]
+        rough, slope = rise / distance, (given[target, lane] - given[node, lane]) / distance
+        top = np.intp(slope > upper) - np.intp(np.signbit(rough_upper - rough))
+        bottom = np.intp(slope < lower) - np.intp(np.signbit(rough - rough_lower))
+        if top or bottom:
+            for end in (node, target):
+                space.degrees[end * COUNTS + 2 * lane] += top
+                space.degrees[end * COUNTS + 2 * lane + 1] += bottom
+        rough_upper, rough_lower = max(rough_upper, rough), min(rough_lower, rough)
+        upper, lower = max(upper, slope), min(lower, slope)
+
+
+@inlined
+def _is_close(space: Workspace, node: int, near: Lanes, far: Lanes) -> Lanes:
+    """The lanes in which rounding may have decided one of the node's edges."""
+    near_call = smaller(*split_pairs(load(space.closest_calls, 2 * node * COUNTS)))
+    far_call = smaller(*split_pairs(load(space.closest_calls, (2 * node + 1) * COUNTS)))
+    return (near * floats(_NEAR_ERROR) > near_call) | (far * floats(_FAR_ERROR) > far_call)
+
+
+@inlined
+def _mend_close_calls(given: Array, space: Workspace, near: Lanes, far: Lanes) -> Lanes:
+    """Returns the lanes that have too many to mend."""
+    total = floats(0)
+    for node in range(len(given)):
+        total = where(_is_close(space, node, near, far), total + floats(1), total)
+    is_mended = (total > floats(0)) & (floats(_MOST_MENDED + 1) > total)
+    for node in range(len(given) if bits(is_mended) else 0):
+        close = bits(_is_close(space, node, near, far) & is_mended)
+        for lane in range(FLOATS if close else 0):
+            if (close >> lane) & 1:
+                _mend_node(given, space, node, lane)
+    return total > floats(_MOST_MENDED)
+
+
+@inlined
+def _has_ties(space: Workspace, n: int) -> Lanes:
+    """Whether equal samples see each other in an HVG: only those can have been unequal before.
+
+    Without any, a node has one edge of its own on each side, unless nothing there is as high.
+    """
+    missing = counts(4 * n)
+    for backwards in range(2):
+        high, low, records = floats(-np.inf), floats(np.inf), counts(0)
+        for step in range(n):
+            sample = load(space.samples, (n - 1 - step if backwards else step) * FLOATS)
+            records = count_where(records, paired(sample > high, low > sample))
+            high, low = larger(sample, high), smaller(sample, low)
+        missing = missing - records - records
+    for time in range(n):
+        missing = missing - load(space.degrees, time * COUNTS)
+    top, bottom = split_pairs(missing)
+    return top + bottom > floats(0)
+
+
+@inlined
+def _is_smooth(space: Workspace, n: int) -> Lanes:
+    """Long and smooth series see far and have many close calls, so lanes gain nothing on them."""
+    path = floats(0)
+    for time in range(1, n):
+        step = load(space.samples, time * FLOATS) - load(space.samples, (time - 1) * FLOATS)
+        path = path + magnitude(step)
+    return (path > floats(0)) & (floats(_LEAST_PATH * n * n) > path)
+
+
+@compiled
+def _sweep_exactly(given: Array, natural: bool, space: Workspace) -> int:
+    """Returns the `bits` of the lanes whose degrees rounding may have spoilt."""
+    n, (near, far) = len(given), _take_samples(given, natural, space)
+    if count(_is_smooth(space, n)) > FLOATS // 2:
+        return -1
+    is_extreme, is_rounded = near > floats(1), near + far > floats(0)
+    if not natural:
+        sweep_horizontal(space, n)
+        return int(bits(is_extreme | (is_rounded & _has_ties(space, n))))
+    if not bits(is_rounded):
+        sweep_natural(space, n, False)
+        return 0
+    sweep_natural(space, n, True)
+    return int(bits(is_extreme | _mend_close_calls(given, space, near, far)))
+
+
+@inlined
+def _write_counts(space: Workspace, n: int, pairs: Array, histograms: Array) -> None:
+    below, n_bins = counts(0), histograms.shape[2]
+    for degree in range(1, n_bins):  # no node has degree 0
+        at_most = count_at_most(space, n, degree) if degree < n_bins - 1 else counts(n)
+        store(pairs, degree * COUNTS, at_most - below)
+        below = at_most
+    for lane in range(np.uintp(len(histograms))):
+        for view in range(np.uintp(2)):
+            for bin_ in range(np.uintp(n_bins)):
+                histograms[lane, view, bin_] = pairs[bin_, lane, view]
+
+
+@compiled
+def fill_many(rows: Array, natural: bool, degrees: Array, histograms: Array) -> Array:
+    """Fill `degrees` (rows, 2, n) and their `histograms` (rows, 2, bins), unless empty.
+
+    The last bin is open. Returns the rows whose results rounding may have spoilt.
+    """
+    n = rows.shape[1]
+    space, given = workspace(n), empty_vectors(2 * n).view(np.float64).reshape(n, FLOATS)
+    by_lane = space.degrees.reshape(n, FLOATS, 2)
+    pairs = np.zeros((histograms.shape[2], FLOATS, 2), np.uint16)
+    is_spoilt = np.empty(len(rows) + FLOATS, np.bool_)
+    for first in range(0, len(rows), FLOATS):
+        part = slice(first, first + FLOATS)
+        for lane in range(np.uintp(FLOATS)):
+            row = np.uintp(min(first + np.intp(lane), len(rows) - 1))
+            for time in range(np.uintp(n)):
+                given[time, lane] = rows[row, time]
+        spoilt = _sweep_exactly(given, natural, space)
+        for lane in range(FLOATS):
+            is_spoilt[first + lane] = (spoilt >> lane) & 1
+        if len(histograms):
+            _write_counts(space, n, pairs, histograms[part])
+        for lane in range(min(len(degrees) - first, FLOATS)):
+            for view in range(2):
+                for time in range(n):
+                    degrees[first + lane, view, time] = by_lane[time, lane, view]
+    return np.flatnonzero(is_spoilt[: len(rows)])

@@ -1,0 +1,212 @@
+"""The degrees of 16 series at once, one in each lane, in float32 and in both views."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from vga_fmri.arrays import Array
+from vga_fmri.jit import compiled, inlined
+from vga_fmri.visibility.lanes import (
+    COUNTS,
+    FLOATS,
+    Lanes,
+    bits,
+    count_where,
+    counts,
+    empty_vectors,
+    floats,
+    larger,
+    leading_bits,
+    load,
+    load_two,
+    nan_unless,
+    paired,
+    smaller,
+    spread,
+    store,
+    store_two,
+)
+
+NEAR = 24  # so many samples ahead are never skipped
+SHORT = 64  # nothing is skipped in a series up to this length
+_BLOCK_BITS = 3
+_BLOCK = 1 << _BLOCK_BITS  # samples in each of the pyramid's smallest blocks
+_MOST_LEVELS = 32
+_ALL_BUT_SIGN = 0x7FFF
+
+_View = tuple[Lanes, Lanes, Lanes, Lanes]  # top and bottom horizon, edges, and the closest call
+
+
+class Workspace(NamedTuple):
+    """The first four hold vectors. Counts come in pairs: the top view's, and then the bottom's."""
+
+    samples: Array
+    degrees: Array
+    closest_calls: Array  # two per node: how close a near and a far slope came to its horizons
+    extremes: Array  # two per entry, a high and a low: the VG's pyramid, or the HVG's stack
+    distances: Array
+    reciprocals: Array  # of each distance: a little more, and a little less
+
+
+@compiled
+def workspace(longest: int) -> Workspace:
+    distances = np.arange(longest + 1)
+    reciprocals = np.empty((longest + 1, 2), np.float32)
+    for distance in distances:
+        reciprocals[distance, 0] = (1 + 2.0**-21) / distance
+        reciprocals[distance, 1] = (1 - 2.0**-21) / distance
+    return Workspace(
+        empty_vectors(longest),
+        empty_vectors(longest).view(np.uint16),
+        empty_vectors(2 * longest).view(np.uint16),
+        empty_vectors(2 * (longest + _MOST_LEVELS)),
+        distances.astype(np.float32),
+        reciprocals,
+    )
+
+
+@inlined
+def _closer(closest: Lanes, gaps: Lanes) -> Lanes:
+    return smaller(gaps & counts(_ALL_BUT_SIGN), closest)
+
+
+@inlined
+def _look(space: Workspace, node: int, start: int, stop: int, view: _View, checks: bool) -> _View:
+    """Show the node the samples from `start` to `stop`."""
+    upper, lower, edges, closest = view
+    height = load(space.samples, node * FLOATS)
+    for target in range(start, stop):
+        rise = load(space.samples, target * FLOATS) - height
+        slope = rise / spread(space.distances[np.uintp(target - node)])
+        if checks:
+            gaps = leading_bits(upper - slope, slope - lower)
+            seen, closest = counts(0) > gaps, _closer(closest, gaps)
+        else:
+            seen = paired(slope > upper, lower > slope)
+        edges = count_where(edges, seen)
+        gained = count_where(load(space.degrees, target * COUNTS), seen)
+        store(space.degrees, target * COUNTS, gained)
+        upper, lower = larger(slope, upper), smaller(slope, lower)
+    return upper, lower, edges, closest
+
+
+@inlined
+def _build_pyramid(space: Workspace, n: int) -> None:
+    """The levels follow each other, the finest first. A block joins two of the level below."""
+    first, n_blocks = 0, (n + _BLOCK - 1) >> _BLOCK_BITS
+    for block in range(n_blocks):
+        high, low = floats(-np.inf), floats(np.inf)
+        for time in range(block * _BLOCK, min((block + 1) * _BLOCK, n)):
+            sample = load(space.samples, time * FLOATS)
+            high, low = larger(sample, high), smaller(sample, low)
+        store_two(space.extremes, block, high, low)
+    while n_blocks > 1:
+        for block in range(0, n_blocks, 2):
+            high, low = load_two(space.extremes, first + block)
+            next_high, next_low = load_two(space.extremes, first + min(block + 1, n_blocks - 1))
+            parent = first + n_blocks + block // 2
+            store_two(space.extremes, parent, larger(high, next_high), smaller(low, next_low))
+        first, n_blocks = first + n_blocks, (n_blocks + 1) // 2
+
+
+@inlined
+def _look_far(space: Workspace, node: int, start: int, n: int, view: _View, checks: bool) -> _View:
+    """As `_look`, from a block's `start` to the end, past the blocks that no lane can see."""
+    height, last_block = load(space.samples, node * FLOATS), (n - 1) >> _BLOCK_BITS
+    block, level, first = start >> _BLOCK_BITS, 0, 0  # `first` is the level's first entry
+    while block <= last_block:
+        upper, lower, edges, closest = view
+        high, low = load_two(space.extremes, first + (block >> level))
+        start, stop = block << _BLOCK_BITS, min((block + (1 << level)) << _BLOCK_BITS, n)
+        near = spread(space.reciprocals[np.uintp(start - node), 0])
+        far = spread(space.reciprocals[np.uintp(stop - 1 - node), 1])
+        steepest = larger((high - height) * near, (high - height) * far)
+        lowest = smaller((low - height) * near, (low - height) * far)
+        if bits((steepest > upper) | (lower > lowest)):
+            if level:
+                level -= 1
+                first -= (last_block >> level) + 1
+                continue
+            view = _look(space, node, start, stop, view, checks)
+        elif checks:
+            gaps = leading_bits(upper - steepest, lowest - lower)
+            view = upper, lower, edges, _closer(closest, gaps)
+        block += 1 << level
+        if not block >> level & 1:
+            first += (last_block >> level) + 1
+            level += 1
+    return view
+
+
+@inlined
+def sweep_natural(space: Workspace, n: int, checks: bool) -> None:
+    """The VG's degrees of the first `n` samples and, with `checks`, their closest calls.
+
+    Each node looks ahead, and sees a sample whose slope is beyond its horizon: the steepest so
+    far. Callers give `checks` as a constant, so that each use compiles to a loop of its own.
+    """
+    no_call = counts(_ALL_BUT_SIGN)
+    for time in range(n):
+        store(space.degrees, time * COUNTS, counts(0))
+    if n > SHORT:
+        _build_pyramid(space, n)
+    for node in range(n):
+        near = min((node + NEAR + _BLOCK - 1) & -_BLOCK, n) if n > SHORT else n
+        view = floats(-np.inf), floats(np.inf), load(space.degrees, node * COUNTS), no_call
+        upper, lower, edges, near_call = _look(space, node, node + 1, near, view, checks)
+        view = upper, lower, edges, no_call
+        if near < n:
+            view = _look_far(space, node, near, n, view, checks)
+        store(space.degrees, node * COUNTS, view[2])
+        if checks:
+            store(space.closest_calls, 2 * node * COUNTS, near_call)
+            store(space.closest_calls, (2 * node + 1) * COUNTS, view[3])
+
+
+@inlined
+def _push(stack: Array, depth: int, sample: Lanes) -> tuple[Lanes, Lanes]:
+    """Replace the entries that the sample hides by itself. NaN marks an empty entry.
+
+    Returns how many it sees beyond the last one, and the lanes that now fill the whole depth.
+    """
+    high, low = load_two(stack, 0)
+    store_two(stack, 0, larger(high, sample), smaller(low, sample))
+    seen = counts(0)
+    for entry in range(1, depth + 1):
+        top_stays, bottom_stays = high > sample, sample > low  # the entry below this one
+        high, low = load_two(stack, entry)
+        seen = count_where(seen, paired(sample > high, low > sample))
+        new_high = nan_unless(top_stays, larger(high, sample))
+        store_two(stack, entry, new_high, nan_unless(bottom_stays, smaller(low, sample)))
+    return seen, top_stays | bottom_stays
+
+
+@inlined
+def sweep_horizontal(space: Workspace, n: int) -> None:
+    """The HVG's degrees of the first `n` samples.
+
+    A stack holds the earlier samples that nothing has hidden yet. One pass counts each node's edges
+    to the past, and another those to the future.
+    """
+    empty = floats(np.nan)
+    for time in range(n):
+        store(space.degrees, time * COUNTS, counts(1 + (0 < time < n - 1)))
+    for backwards in range(2):
+        depth = 1
+        store_two(space.extremes, 0, empty, empty)
+        store_two(space.extremes, 1, empty, empty)
+        for step in range(n):
+            time = n - 1 - step if backwards else step
+            seen, is_full = _push(space.extremes, depth, load(space.samples, time * FLOATS))
+            store(space.degrees, time * COUNTS, load(space.degrees, time * COUNTS) + seen)
+            store_two(space.extremes, depth + 1, empty, empty)
+            depth += bits(is_full) != 0
+
+
+@inlined
+def count_at_most(space: Workspace, n: int, degree: int) -> Lanes:
+    """How many of the first `n` nodes have at most this degree."""
+    above, limit = counts(0), counts(degree)
+    for time in range(n):
+        above = count_where(above, load(space.degrees, time * COUNTS) > limit)
+    return counts(n) - above
