@@ -16,16 +16,11 @@ from joblib import Parallel, delayed
 from scipy import ndimage
 from scipy.spatial.transform import Rotation
 
-from benchmarks.calibration import (
-    as_maps,
-    asymmetric,
-    cluster_tests,
-    detections,
-    print_rates,
-    rates,
-)
+from benchmarks.calibration import PAIR, STAGE, asymmetric, detections, print_rates, rates
+from benchmarks.in_memory import analyse, pooled, stage_designs
 from vga_fmri.demo.head import Head
 from vga_fmri.demo.study import red_noise
+from vga_fmri.domains import Voxels
 from vga_fmri.grids import Grid
 from vga_fmri.images import open_image, write_image
 from vga_fmri.inputs.plan import Plan
@@ -114,8 +109,7 @@ def load_anatomy(path):
     return coefficients, Grid.of(middle.shape, np.diag([*zooms, 1]))
 
 
-def count(bold, grid, denoising, moves, folder):
-    """A participant's mask, and the maps of W, N2 and their matched shares."""
+def count(subject, bold, grid, denoising, moves, folder):
     image = open_image(write_image(folder / "bold.nii", np.float32(bold), grid))
     run, realigned = Run("run", image, REPETITION_TIME), None
     still = np.tile(np.eye(4), (VOLUMES, 1, 1)), np.zeros((VOLUMES, 6))
@@ -126,38 +120,31 @@ def count(bold, grid, denoising, moves, folder):
     white[-4:-2], csf[-2:, :7] = 1, 1
     tissues = Tissues(grid, np.ones(grid.shape), white, csf)
     method = Method(denoising=denoising, mapping=Mapping(min_volumes=50))
-    screening = screen(Plan("01", method, (run,), tuple(cut("run", STAGES))), [motion])
-    counts = count_run(run, method, screening, realigned, motion, tissues)
-    graphs = (index for index in counts.columns if not screening.samples[index].is_windowed)
-    return counts.mask, [as_maps(counts.columns[i], counts.n_volumes[i]) for i in graphs]
+    plan = Plan(subject, method, (run,), tuple(cut("run", STAGES)))
+    screening = screen(plan, [motion])
+    return pooled(plan, screening, [count_run(run, method, screening, realigned, motion, tissues)])
 
 
 def simulate(name, seed, anatomy):
-    """By `--denoise`: the participants' maps at each level of the test, and their mask."""
+    """By `--denoise`: the participants, the design that tests them, and their domain."""
     random, people = np.random.default_rng(seed), {"standard": [], "none": []}
     with tempfile.TemporaryDirectory() as folder:
-        for _ in range(PARTICIPANTS):
+        for number in range(PARTICIPANTS):
             bold, grid = NUISANCES[name](random, anatomy)
             for denoise, counted in people.items():
-                counted.append(
-                    count(bold, grid, Denoising(denoise), name == "head motion", Path(folder))
-                )
-    results = {}
-    for denoise, counted in people.items():
-        mask = np.all([own for own, _ in counted], axis=0)
-        samples = [2, 3] if name == "a louder stage" else [0]  # between the stages, or within W
-        levels = [
-            [{k: v[..., mask[own]] for k, v in maps[i].items()} for own, maps in counted]
-            for i in samples
-        ]
-        results[denoise] = levels, mask
-    return results
+                how = Denoising(denoise), name == "head motion", Path(folder)
+                counted.append(count(str(number), bold, grid, *how))
+    stages = PAIR if name == "a louder stage" else STAGE
+    return {
+        denoise: (counted, stage_designs(counted, [stages]), Voxels("", grid))
+        for denoise, counted in people.items()
+    }
 
 
 def study(name, seed, anatomy):
     return {
-        f"{name}, --denoise {denoise}": detections(cluster_tests(levels, mask, seed, paper=False))
-        for denoise, (levels, mask) in simulate(name, seed, anatomy).items()
+        f"{name}, --denoise {denoise}": detections(analyse(*simulated, seed))
+        for denoise, simulated in simulate(name, seed, anatomy).items()
     }
 
 

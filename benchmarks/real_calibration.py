@@ -8,15 +8,27 @@ opposites, under the same artefact, and each of the setting's studies takes eith
 """
 
 import argparse
+from collections import defaultdict
 from dataclasses import replace
 
 import numpy as np
 from joblib import Parallel, delayed
 from scipy import ndimage, signal, stats
 
-from benchmarks.calibration import print_interval, print_rates, rates
-from benchmarks.real_sleep import analyse, load, participant_maps, screened, with_sign
-from vga_fmri.settings import COMBINED_TEST, FAMILY_P, Denoising, Method
+from benchmarks.calibration import false_findings, print_interval, print_rates, rates
+from benchmarks.in_memory import (
+    TITLES,
+    analyse,
+    detected,
+    group_files,
+    measured,
+    regions,
+    screened,
+    stage_designs,
+)
+from benchmarks.real_sleep import load, planted, resampled, with_sign
+from vga_fmri.group.model_tests import model_of
+from vga_fmri.settings import COMBINED_TEST, Denoising, Method
 from vga_fmri.stages.segments import used_volumes
 from vga_fmri.stages.vocabulary import UNSCORED
 
@@ -96,7 +108,7 @@ ARTEFACTS = {
     "waves at stage changes and the start": other_cuts,
     "delayed dips": delayed_dips,
 }
-SHAM = "sham labels within W"
+SHAM, SCORE = "sham labels within W", "asymmetry_vg"
 
 
 def sham_labels(recording, random):
@@ -109,13 +121,13 @@ def sham_labels(recording, random):
 def alternatives(recordings, alter, method, random, seconds=None):
     """One participant's maps under random signs, and under the opposite ones."""
     if seconds and seconds != recordings[0].repetition_time:
-        recordings = [recording.resampled(seconds, random) for recording in recordings]
+        recordings = [resampled(recording, seconds, random) for recording in recordings]
     signs, seeds = (
         random.choice([-1, 1], len(recordings)),
         random.integers(2**32, size=len(recordings)),
     )
     return [
-        participant_maps(
+        measured(
             [
                 alter(with_sign(recording, way * sign), np.random.default_rng(seed))
                 for recording, sign, seed in zip(recordings, signs, seeds, strict=True)
@@ -126,36 +138,51 @@ def alternatives(recordings, alter, method, random, seconds=None):
     ]
 
 
-def studies(people, random, n_studies):
+def studies(people, random, n_studies, wanted=None):
+    domain = regions(len(people[0][0].places))
     for seed in random.integers(2**32, size=n_studies):
-        yield analyse([maps[random.integers(len(maps))] for maps in people], seed)
+        drawn = [both[random.integers(len(both))] for both in people]
+        yield analyse(drawn, stage_designs(drawn, wanted), domain, seed)
+
+
+def largest_shift(people):
+    """How far the artefact moves the asymmetry, in a region's standard errors, in the worst design.
+
+    The noise's own part cancels between a participant's two signs.
+    """
+    shifts, domain = [], regions(len(people[0][0].places))
+    for design in stage_designs([both[0] for both in people]):
+        model, scored = model_of(design.scored), design.scored
+        (effect, margin, _), (opposite, _, _) = (
+            model.estimate(group_files(side, scored, domain).rows([SCORE])[SCORE])
+            for side in zip(*people, strict=True)
+        )
+        errors = margin / stats.t.ppf(0.975, model.df[1])
+        shifts.append(abs(np.mean((effect + opposite) / 2 / errors)))
+    return max(shifts)
 
 
 def null_setting(participants, name, rule, setting, n_studies=STUDIES_PER_SETTING):
-    random = np.random.default_rng([setting, len(name)])
+    """A row for `rates` from each study, and the artefact's `largest_shift`."""
+    random, wanted, shift = np.random.default_rng([setting, len(name)]), None, None
     denoise = "standard" if name == "delayed dips" else "censor"
     method = Method(denoising=Denoising(denoise, **RULES[rule]))
     if name == SHAM:
         labelled = (
             [[sham_labels(r, random) for r in runs] for _ in range(2)] for runs in participants
         )
-        people = [[participant_maps(runs, method) for runs in both] for both in labelled]
-        people = [[{k: v for k, v in m.items() if len(k) == 2} for m in both] for both in people]
+        people, wanted = (
+            [[measured(runs, method) for runs in both] for both in labelled],
+            [("A", "B")],
+        )
     else:
         alter = ARTEFACTS[name](random) if ARTEFACTS[name] else lambda recording, _: recording
-        seconds = ARTEFACTS[name] and REPETITION_TIMES[setting % len(REPETITION_TIMES)]
+        seconds = REPETITION_TIMES[setting % len(REPETITION_TIMES)]
         people = [alternatives(runs, alter, method, random, seconds) for runs in participants]
-    rows = []
-    for found in studies(people, random, n_studies):
-        row = name if rule == "default" else f"{name}, `{rule}`"
-        rows += [{row: {test: p.min() <= FAMILY_P}} for (_, test), (p, _) in found.items() if test]
-        rows.append({row: {"any map": min(p.min() for p, _ in found.values()) <= FAMILY_P}})
-        for family, is_combined in (("study-wide, combined", True), ("study-wide", False)):
-            in_family = [
-                p for (_, test), (_, p) in found.items() if (test == COMBINED_TEST) == is_combined
-            ]
-            rows.append({row: {family: np.min(in_family) <= FAMILY_P}})
-    return rows
+        shift = largest_shift(people)
+    row = name if rule == "default" else f"{name}, `{rule}`"
+    found = studies(people, random, n_studies, wanted)
+    return [{row: errors} for findings in found for errors in false_findings(findings)], shift
 
 
 def events(series, random):
@@ -167,15 +194,15 @@ def events(series, random):
 
 
 def gaussian_events(series, random, size=1):
-    ranks = stats.rankdata(series + 1.5 * size * events(series, random), axis=1)
+    ranks = stats.rankdata(series + 4.5 * size * events(series, random), axis=1)
     return stats.norm.ppf((ranks - 0.5) / series.shape[1])
 
 
 EFFECTS = {
     "haemodynamic events": lambda series, random, size=1: (
-        series + 0.55 * size * events(series, random)
+        series + 0.7 * size * events(series, random)
     ),
-    "a static skew": lambda series, random, size=1: np.exp(0.055 * size * series),
+    "a static skew": lambda series, random, size=1: np.exp(0.2 * size * series),
     "events, made Gaussian": gaussian_events,
 }
 
@@ -187,29 +214,28 @@ def power_setting(participants, name, denoise, rule, setting):
 
     def plant(recording, random):
         series = recording.series.astype(float)
-        series[::2] = stats.zscore(EFFECTS[name](series[::2], random), axis=1)
+        series[::2] = stats.zscore(planted(series[::2], EFFECTS[name], random), axis=1)
         tissue = ndimage.gaussian_filter1d(random.standard_normal(series.shape[1]), 1)
         return replace(recording, series=series, white_matter=tissue)
 
     people = [alternatives(runs, plant, method, random) for runs in participants]
     row, rows = f"{name}, {denoise}, {rule}", []
-    for found in studies(people, random, 5):
-        within = {key: p for key, p in found.items() if len(key[0]) == 1 and key[1]}
-        rows += [{row: {test: np.mean(p[::2] <= FAMILY_P)}} for (_, test), (p, _) in within.items()]
-        for stages in {stages for stages, _ in within}:
+    for findings in studies(people, random, 5, [("W",), ("N1",), ("N2",)]):
+        rows += [{row: {TITLES[f.test]: detected(f)[::2].mean()}} for f in findings]
+        for stages in {finding.stages for finding in findings}:
             hits = {
-                t: np.array(p)[:, ::2] <= FAMILY_P for (s, t), p in within.items() if s == stages
+                f.test: [detected(f, p)[::2] for p in ("p_fwe", "p_study")]
+                for f in findings
+                if f.stages == stages
             }
             combined, others = hits.pop(COMBINED_TEST), np.any(list(hits.values()), axis=0)
-            # Version 0.1 was unguarded, and had no combined test.
-            either = others[0] | (combined[0] & (rule == "default"))
             shares = {
-                "any test": either,
+                "any test": others[0] | combined[0],
                 "combined, study-wide": combined[1],
                 "any other": others[1],
             }
             rows += [{row: {column: found.mean()}} for column, found in shares.items()]
-    return rows
+    return rows, None
 
 
 def kept(participants, method):
@@ -235,7 +261,12 @@ def main():
 
     def report(corner, function, settings):
         found = parallel(delayed(function)(participants, *setting) for setting in settings)
-        print_rates(corner, rates(row for rows in found for row in rows))
+        print_rates(corner, rates(row for rows, _ in found for row in rows))
+        shifts = defaultdict(list)
+        for (name, *_), (_, shift) in zip(settings, found, strict=True):
+            shifts[name] += [] if shift is None else [shift]
+        for name, draws in (item for item in shifts.items() if item[1]):
+            print(f"{name}: shifted by {np.median(draws):.2f} SE, at worst by {max(draws):.2f}")
 
     for rule, changes in RULES.items() if "kept" in options.only else ():
         print(rule, kept(participants, Method(denoising=Denoising("censor", **changes))))

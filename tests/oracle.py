@@ -1,9 +1,10 @@
-"""Visibility degrees straight from the paper's equations 1 and 2, in exact arithmetic."""
+"""The paper's equations and the manual's steps, written plainly and without the package."""
 
 from fractions import Fraction
 from itertools import combinations
 
 import numpy as np
+from scipy import stats
 
 
 def exact_degrees(series, graph, view="top"):
@@ -30,3 +31,31 @@ def ts2vg_degrees(series, graph, view="top"):
 def ts2vg_cdf(pieces, graph, view):
     degrees = np.concatenate([ts2vg_degrees(piece, graph, view) for piece in pieces])
     return np.array([(degrees <= k).mean() for k in range(2, 10)])
+
+
+def levelled(series):
+    """Without the decays from both ends that the manual lists, by least squares."""
+    n = len(series)
+    decays = [decay for decay in 0.3 * 3.0 ** np.arange(n // 4).clip(0, 12) if 4 * decay <= n]
+    bends = np.exp(-np.arange(n)[:, None] / np.array(decays))
+    design = np.column_stack([np.ones(n), bends + bends[::-1]])
+    return series - design @ np.linalg.lstsq(design, series)[0]
+
+
+def normal_scores(series, among):
+    """The series with its values at these volumes replaced by their normal scores."""
+    scores = np.zeros(len(series))
+    scores[among] = stats.norm.ppf((stats.rankdata(np.asarray(series)[among]) - 0.5) / len(among))
+    return scores
+
+
+def asymmetry(series, graph="vg"):
+    aovh = ts2vg_cdf([series], graph, "top") - ts2vg_cdf([series], graph, "bottom")
+    return -aovh.mean() if graph == "vg" else aovh[3:].mean() - aovh[1:3].mean()
+
+
+def weighted_t(values, weights):
+    """The mean over the first axis, its standard error, and its t."""
+    mean = np.average(values, 0, weights)
+    error = np.sqrt(np.average((values - mean) ** 2, 0, weights) / (len(values) - 1))
+    return mean, error, mean / error

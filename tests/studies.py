@@ -64,6 +64,20 @@ def table(folder, pattern):
     return pd.read_csv(path, sep="\t")
 
 
+def sidecar(folder, pattern):
+    (path,) = folder.rglob(f"{pattern}.json")
+    return json.loads(path.read_text())
+
+
+def windows(out_dir, stage, column):
+    """That column of everyone's images of windows, and their volumes."""
+    paths = sorted(out_dir.glob(f"sub-*/func/*_stage-{stage}_windows.nii.gz"))
+    about = [sidecar(path.parent, path.name.partition(".")[0]) for path in paths]
+    index = about[0]["Columns"].index(column)
+    values = [nib.load(path).get_fdata()[..., index] for path in paths]
+    return np.array(values), np.array([details["Volumes"] for details in about])
+
+
 def maps(out_dir):
     """The bytes of every published image."""
     return {path.name: path.read_bytes() for path in out_dir.glob("[gs]*/**/*.nii.gz")}

@@ -1,11 +1,11 @@
 """--atlas: names for clusters, and tests by region."""
 
-import nibabel as nib
 import numpy as np
 import pytest
+from oracle import weighted_t
 from scipy import stats
 from shared import DATA, needs_data
-from studies import ALWAYS, GRID, IN_N2, SPACE, load, run, save, table, write
+from studies import ALWAYS, GRID, IN_N2, SPACE, load, run, save, table, windows, write
 
 from vga_fmri.domains import Voxels
 from vga_fmri.inputs.atlases import open_atlas
@@ -37,17 +37,13 @@ def test_clusters_get_names_and_regions_get_tests(copied):
     clusters, regions = results.dropna(subset="size_voxels"), results[results.size_voxels.isna()]
     assert set(clusters["region"]) == {"always", "'=in N2"}
     assert set(regions["region"]) == {"always", "'=in N2", "quiet"}
-    top, bottom = (
-        np.array([nib.load(p).get_fdata()[labels() == 12].mean() for p in sorted(out.rglob(name))])
-        for name in (f"*stage-N2_graph-vg_view-{view}_cdf.nii.gz" for view in ("top", "bottom"))
-    )
-    expected, quiet = stats.ttest_1samp(bottom - top, 0), regions.set_index("region").loc["quiet"]
-    assert [quiet.statistic, quiet.p] == pytest.approx([expected.statistic, expected.pvalue], 1e-3)
+    values, volumes = windows(out, "N2", "asymmetry_vg")
+    _, _, t = weighted_t(values[:, labels() == 12].mean(axis=1), volumes)
+    quiet = regions.set_index("region").loc["quiet"]
+    assert [quiet.statistic, quiet.p] == pytest.approx([t, 2 * stats.t.sf(abs(t), 6)], 1e-3)
     row = table(out, "regions.tsv").set_index(["participant_id", "stage", "region"])
-    windows = load(out, "sub-02_*stage-W_windows.nii.gz")[labels() == 3]
-    assert row.loc["sub-02", "W", "always"].asymmetry_vg == pytest.approx(
-        windows[:, 0].mean(), 1e-4
-    )
+    stored = load(out, "sub-02_*stage-W_windows.nii.gz")[labels() == 3]
+    assert row.loc["sub-02", "W", "always"].asymmetry_vg == pytest.approx(stored[:, 0].mean(), 1e-4)
 
 
 @pytest.mark.parametrize(

@@ -4,9 +4,11 @@ import numpy as np
 import pandas as pd
 import pytest
 from denoised import listed_study, write_table
+from oracle import levelled
 from scipy import signal, stats
 from studies import MOTION, events, plans, run, table, write
 
+import vga_fmri as vga
 from vga_fmri import cuts, denoise
 from vga_fmri.participant.screening import screen
 
@@ -25,7 +27,10 @@ def sine(times, onsets, start, end):
 
 
 def asymmetry(root, series, seconds, *options, labels=None, **confounds):
-    """The t of one participant's mean AoVH in W, over regions whose noise is independent."""
+    """The largest t of one participant's asymmetry in W, over regions whose noise is independent.
+
+    It is taken on the segments, and on the windows of each length.
+    """
     n = series.shape[1]
     still = pd.DataFrame(0.0, range(n), [*MOTION, "white_matter", "csf"]).assign(**confounds)
     columns = {"repetition_time": seconds, "confounds": write_table(root / "c.tsv", still)}
@@ -35,7 +40,10 @@ def asymmetry(root, series, seconds, *options, labels=None, **confounds):
     top, bottom = (
         table(root / "out", f"*W_graph-vg_view-{v}_cdf.tsv").iloc[:, 1:] for v in ("top", "bottom")
     )
-    return stats.ttest_1samp((top - bottom).mean(axis=1), 0).statistic
+    windows = (pd.read_csv(path, sep="\t") for path in root.glob("out/*/func/*-W_*windows.tsv"))
+    scores = [(top - bottom).mean(axis=1), *(own["asymmetry_vg"] for own in windows)]
+    assert len(scores) > 1
+    return abs(stats.ttest_1samp(scores, 0, axis=1).statistic).max()
 
 
 @pytest.mark.parametrize(("seconds", "start", "end"), [(0.7, -4, 16), (2, -4, 30), (3, -10, 24)])
@@ -62,6 +70,19 @@ def test_a_wave_at_the_start_of_the_run_and_of_each_stretch(tmp_path, other):
     assert abs(asymmetry(*how, labels=labels)) < 3
 
 
+def test_a_decay_at_the_start_of_runs_in_which_nothing_is_censored():
+    random = np.random.default_rng(6)
+    runs = [(noise(random, 60) + 2 * np.exp(-np.arange(60) / 3)).T for _ in range(30)]
+
+    def t(**options):
+        found = vga.measure(runs, "N2", repetition_time=2, **options)
+        maps, windows = found.maps["N2"], found.windows["N2"]["asymmetry_vg"]
+        whole = (maps["cdf_vg_bottom"] - maps["cdf_vg_top"]).mean(axis=1)
+        return abs(stats.ttest_1samp([whole, windows], 0, axis=1).statistic)
+
+    assert (t(cuts="plain") > 6).all() and (t() < 3).all()
+
+
 @pytest.mark.parametrize("seconds", [1, 2])
 def test_a_quick_wave_at_each_block_of_a_task_that_nothing_censors(tmp_path, seconds):
     times, onsets = np.arange(0, 6000, seconds), np.arange(0, 6000, 60)
@@ -85,25 +106,28 @@ def test_dips_that_arrive_early_and_late(tmp_path, seconds):
 
 
 @pytest.mark.parametrize("seconds", [0.7, 2.0, 2.1, 3.0])
-def test_margins_are_in_seconds_and_end_at_every_phase(seconds):
-    random, moved = np.random.default_rng(0), np.arange(6000) % 60 == 10
-    near = cuts.MOVEMENT_MARGINS.around(cuts.stretches(moved), len(moved), seconds, random)
-    before, after = (cuts.stretches(near) - [0, 1] - np.argwhere(moved)).T * seconds
-    assert ((before >= -4) & (before < -4 + seconds)).all()
-    assert 10 - seconds < after.min() < 11 and 20 <= after.max() <= 22
-    assert np.allclose(np.diff(np.unique(after)), seconds)
-    assert cuts.MOVEMENT_MARGINS.around(np.array([[0, 1]]), 2, seconds, random).all()
+def test_clearance_is_the_chance_of_lying_outside_a_margin_of_random_width(seconds):
+    random, events, volumes = (
+        np.random.default_rng(0),
+        np.array([[1, 3], [9, 10], [70, 70]]),
+        np.arange(99),
+    )
+    before = np.floor(random.uniform(1, 13, (20_000, 3, 1)) / seconds)
+    after = np.floor(random.uniform(10, 22, (20_000, 3, 1)) / seconds)
+    firsts, stops = events.T[..., None]
+    near = (
+        (volumes >= stops) & (volumes < stops + after),
+        (volumes < firsts) & (volumes >= firsts - before),
+    )
+    found = cuts.Margins((1, 13), (10, 22)).clearance(events, len(volumes), seconds)
+    assert np.allclose(found, 1 - np.any(near, axis=2).mean(axis=1), atol=0.015)
 
 
 @pytest.mark.parametrize("n", [3, 4, 8, 11, 12, 33, 400, 5000])
-def test_levelling_treats_up_and_down_and_both_ends_alike(n):
-    x = np.random.default_rng(n).exponential(size=(5, n))
-    levelled, slope = cuts.level(x), np.arange(float(n))[None]
-    assert np.array_equal(cuts.level(-x), -levelled)
-    assert np.allclose(cuts.level(x[:, ::-1]), levelled[:, ::-1])
-    assert np.allclose(cuts.level(levelled), levelled)
-    assert np.allclose(cuts.level(slope), slope, atol=1e-6)
-    assert np.linalg.matrix_rank(cuts.level(np.eye(n)[:40, :]), 1e-9) >= min(n, 40) * 3 / 4
+def test_levelling_follows_the_manual_and_treats_both_ends_alike(n):
+    x, bends = np.random.default_rng(n).exponential(size=n), cuts.bends(n, cuts.GRAPH_DECAYS)
+    assert np.allclose(x - x.mean() - bends @ x @ bends, levelled(x), atol=1e-6)
+    assert np.allclose(bends, bends[:, ::-1], atol=1e-6) and len(bends) <= n / 4
 
 
 @pytest.mark.parametrize(("seconds", "hertz"), [(0.7, 0.3), (0.4, 0.2), (1.2, 0.27), (1.4, 0.45)])

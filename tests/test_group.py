@@ -4,6 +4,7 @@ import shutil
 import nibabel as nib
 import numpy as np
 import pytest
+from oracle import weighted_t
 from scipy import stats
 from studies import (
     ALWAYS,
@@ -16,6 +17,7 @@ from studies import (
     run,
     save,
     table,
+    windows,
 )
 
 from vga_fmri.stats import interaction_anova
@@ -25,6 +27,12 @@ def participants(out, name):
     return np.array(
         [nib.load(p).get_fdata() for p in sorted(out.glob(f"sub-*/func/*Asym_{name}.nii.gz"))]
     )
+
+
+def on_windows(out, contrast, column, mask):
+    """Each participant's values in a stage, or the difference of two, and their weights."""
+    values, volumes = zip(*(windows(out, s, column) for s in contrast.split("vs")), strict=True)
+    return (values[0] - sum(values[1:]))[:, mask], 1 / sum(1 / n for n in volumes)
 
 
 def test_group_maps_follow_from_the_participants_maps(finished):
@@ -43,7 +51,7 @@ def test_group_maps_follow_from_the_participants_maps(finished):
             "z": stats.norm.isf(anova.p),
             "epsilon": anova.epsilon,
             "aovh": difference.mean(axis=0).T,
-            "t": stats.ttest_1samp(difference.mean(axis=1), 0).statistic,
+            "t": -weighted_t(*on_windows(out, contrast, "asymmetry_vg", mask))[2],
         }
         for stat, values in expected.items():
             found = load(
@@ -51,7 +59,7 @@ def test_group_maps_follow_from_the_participants_maps(finished):
                 f"space-{SPACE}_contrast-{contrast}_graph-vg_stat-{stat}_statmap.nii.gz",
             )
             assert np.allclose(found[mask], values, rtol=1e-4, atol=1e-4), stat
-    t = stats.ttest_1samp(participants(out, "stage-W_ava")[:, mask], 0).statistic
+    t = weighted_t(*on_windows(out, "W", "ava", mask))[2]
     assert np.allclose(
         load(out, "*contrast-W_measure-ava_stat-t_statmap.nii.gz")[mask], t, atol=1e-4
     )
@@ -105,11 +113,8 @@ def test_the_results_table_lists_each_cluster_with_its_effect(finished):
     assert results.loc["N2", "anova-vg"]["side"].tolist() == ["peaks", "peaks"]
     (row,) = results.loc[[("WvsN2", "signed-vg")]].itertuples()
     cluster = load(out, "*contrast-WvsN2_graph-vg_desc-tclusters_dseg.nii.gz") == 1
-    wake, sleep = (
-        participants(out, f"contrast-WvsN2_graph-vg_stage-{stage}_aovh")[:, cluster].mean((1, 2))
-        for stage in ("W", "N2")
-    )
-    interval = stats.ttest_1samp(sleep - wake, 0).confidence_interval()
+    differences, weights = on_windows(out, "WvsN2", "asymmetry_vg", cluster)
+    interval = stats.t.interval(0.95, 6, *weighted_t(differences.mean(axis=1), weights)[:2])
     assert [row.ci_low, row.ci_high] == pytest.approx(interval, rel=1e-4)
     assert (row.side, row.n, row.size_voxels) == ("pits", 7, cluster.sum())
     assert row.statistic == -table(out, "*WvsN2_graph-vg_desc-t_clusters.tsv")["peak_t"][0] < 0

@@ -8,19 +8,17 @@ import pandas as pd
 import pytest
 import statsmodels.formula.api as smf
 from denoised import write_table
+from oracle import asymmetry, levelled
 from scipy import signal
 from statsmodels.stats.anova import AnovaRM, anova_lm
 from studies import events, run, table, write
 
 import vga_fmri as vga
 from vga_fmri.cli.arguments import parse_settings
-from vga_fmri.cuts import level
 from vga_fmri.demo.study import spiky_noise
 from vga_fmri.group.cohort import gather_cohort
 from vga_fmri.group.models import model_designs
 from vga_fmri.group.tests import run_tests
-from vga_fmri.stages.segments import Segment
-from vga_fmri.stages.windows import lay_windows
 
 N, REGIONS = 14, ["by_group", "by_drug", "by_depth", "plain"]
 PEOPLE = pd.DataFrame({
@@ -125,29 +123,16 @@ def assert_equal(result, formula, rows, column):
     assert found == pytest.approx(expected, rel=2e-3, abs=1e-6)
 
 
-@pytest.mark.parametrize("seed", range(5))
-def test_windows_cover_each_segment_and_count_each_volume_once(seed):
-    lengths = np.random.default_rng(seed).integers(7, 90, 12)
-    segments = [Segment("run", "W", 100 * index, n) for index, n in enumerate(lengths)]
-    windows, counted = lay_windows(segments, [20] * 12), np.zeros((12, 100))
-    for window in windows:
-        counted.ravel()[window.volumes] += window.weight / 20
-    assert {window.n_volumes for window in windows} == {20}
-    assert np.array_equal(counted > 0, np.arange(100) < (lengths * (lengths >= 20))[:, None])
-    assert counted.sum(axis=1) == pytest.approx(lengths * (lengths >= 20)) and counted.max() < 2
-    assert sum(window.early_weight for window in windows) == pytest.approx(counted.sum() / 2)
-
-
 def test_the_regions_table_holds_each_sessions_own_windows(study, cells):
     assert len(cells) == (3 * N - 4) * 2 * len(REGIONS)
     row = cells.set_index(["participant_id", "session", "stage", "region"]).loc[
         "sub-02", "b", "N1", "by_group"
     ]
-    series = table(study, "2b.tsv")["by_group"].to_numpy()[120:]
-    windows = np.array([series[first : first + 21] for first in (0, 20, 40, 59, 79, 99)])
-    cdfs = vga.degree_cdf(level(windows))
-    assert row.y == pytest.approx((cdfs[:, 1] - cdfs[:, 0]).mean(), abs=1e-6)
-    assert row.n_volumes == 120
+    series = table(study, "2b.tsv")["by_group"].to_numpy()
+    windows = table(study, "sub-02_timecourse.tsv").query("bold == '2b.tsv' and stage == 'N1'")
+    values = [asymmetry(levelled(series[int(onset) // 2 :][:32])) for onset in windows["onset"]]
+    assert row.y == pytest.approx(np.average(values, weights=windows["weight"]), abs=1e-5)
+    assert row.n_volumes == 119  # the first is in the narrowest margin
     assert row.mean_fd == pytest.approx(table(study, "2b_fd.tsv")[120:].mean(axis=None), rel=1e-5)
 
 
@@ -203,11 +188,12 @@ def test_drug_against_placebo_is_tested_within_participants(study, cells, tmp_pa
 
 @pytest.mark.parametrize("term", ["pill", "stage", "pill:stage"])
 def test_two_factors_within_equal_a_repeated_measures_anova(study, cells, tmp_path, term):
-    """With equal volumes, which W and N1 have."""
+    """With equal volumes, which W and N1 have but for their margins."""
     cohort = gather_cohort(parse_settings(arguments(study, "group")))
     settings = parse_settings(arguments(study, "group", "--model=pill*stage", "--test", term))
     people = [
-        replace(p, cells=tuple(c for c in p.cells if c.stage != "N2")) for p in cohort.participants
+        replace(p, cells=tuple(replace(c, n_volumes=120) for c in p.cells if c.stage != "N2"))
+        for p in cohort.participants
     ]
     (design,), _ = model_designs(settings, people)
     (finding,) = (f for f in run_tests(cohort, design, tmp_path).findings if f.test == "signed-vg")
@@ -249,7 +235,7 @@ def test_a_term_between_participants_gets_no_more_freedom_from_their_stages(stud
     shares = [pooled(rows.assign(y=rows.stage == stage)).y.rename(stage) for stage in ("N1", "N2")]
     means = pooled(rows).join(shares).merge(PEOPLE)
     result = signed_results(study, tmp_path, "--model=group * stage")["all", "by_group"]
-    assert_equal(result, "y ~ group + N2", means, "group[T.patient]")
+    assert_equal(result, "y ~ group + N1 + N2", means, "group[T.patient]")
 
 
 def test_analyses_stand_side_by_side_and_follow_the_table(copy, capsys):

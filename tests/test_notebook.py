@@ -23,7 +23,6 @@ def test_images_give_the_commands_maps(finished):
         repetition_time=2,
         mask=mask,
         confounds=table(folder, "*confounds_timeseries.tsv"),
-        subject="03",
         denoise="standard",
     )
     stored = {

@@ -81,7 +81,7 @@ def test_ava_pools_within_segments(two_runs):
         return sum(f.var() * len(f) for f in found) / sum(len(f) - 1 for f in found)
 
     expected = np.log(variance(1) / variance(-1))
-    assert load(out, "*Asym_stage-W_ava.nii.gz")[VOXEL] == pytest.approx(expected, abs=1e-6)
+    assert load(out, "*Asym_stage-W_ava.nii.gz")[VOXEL] == pytest.approx(expected, abs=1e-5)
 
 
 def test_skewness_is_scipys_in_each_run(two_runs):
@@ -107,7 +107,7 @@ def test_every_file_has_its_provenance(two_runs):
     assert len(files) > 30
     for path in files:
         sidecar = json.loads(path.with_name(path.name.partition(".")[0] + ".json").read_text())
-        assert (sidecar["FormatVersion"], sidecar["Settings"]["denoise"]) == (2, "none")
+        assert (sidecar["FormatVersion"], sidecar["Settings"]["denoise"]) == (3, "none")
         assert "run-2" in str(sidecar["Sources"])
         assert {"RandomSeed", "Versions"} <= sidecar.keys()
 

@@ -8,12 +8,13 @@ import pandas as pd
 import pingouin
 import pytest
 from denoised import NAMES, listed_study, region_series, write_table
+from oracle import asymmetry
 from scipy import stats
 from shared import DATA, needs_data
 from studies import REPOSITORY, run, table
 
 import vga_fmri as vga
-from vga_fmri.settings import MIN_SEGMENT_GUARDED
+from vga_fmri.settings import MIN_SEGMENT_PLAIN
 from vga_fmri.stats import interaction_anova
 
 N = 8
@@ -23,13 +24,16 @@ STAGES = {"W": np.s_[:200], "N2": np.s_[200:]}
 
 @pytest.fixture(scope="module")
 def study(tmp_path_factory):
-    """One participant has a region as n/a, one has no column for it, and three lack another."""
+    """One participant has a region as n/a, one has no column for it, and three lack another.
+
+    Its cuts are plain, so that the Python API gives the same graphs.
+    """
     root, tables = tmp_path_factory.mktemp("regions"), [region_series(seed) for seed in range(N)]
     tables[0]["Area_C"] = np.nan
     for series in tables[:3]:
         series["Area_L"] = 0.0
     given = [tables[0], tables[1].drop(columns="Area_C"), tables[2][NAMES[::-1]], *tables[3:]]
-    options = listed_study(root, given)
+    options = *listed_study(root, given), "--cuts=plain"
     assert run(root, root / "out", "all", *options) == 0
     tables[1]["Area_C"] = np.nan
     return root, options, tables, table(root / "out", "results.tsv")
@@ -64,12 +68,19 @@ def test_the_anova_equals_pingouins(study, contrast, region):
 
 def test_effects_and_intervals_equal_scipys(study):
     rows = study[3].set_index(["contrast", "test", "region"])
-    vg, hvg = (np.diff(curves(study[2], "Area_C", "W", g), axis=1)[:, 0] for g in ("vg", "hvg"))
+    times = table(study[0], "sub-05_timecourse.tsv").query("stage == 'W'")["onset"]
+    volumes = times.to_numpy(int)[:, None] // 2 + np.arange(32)
+    windows = series_of(study[2], "Area_C", "W")[:, volumes]
     effects = {
-        "signed-vg": vg.mean(axis=1),
-        "signed-hvg": hvg[:, 1:3].mean(axis=1) - hvg[:, 3:].mean(axis=1),
-        "ava": vga.ava(series_of(study[2], "Area_C", "W")),
+        f"signed-{graph}": np.apply_along_axis(asymmetry, 2, windows, graph).mean(axis=1)
+        for graph in ("vg", "hvg")
     }
+    centred = windows - windows.mean(axis=2, keepdims=True)
+
+    def variance(x):
+        return x[:, 1:-1][(x[:, 1:-1] > x[:, :-2]) & (x[:, 1:-1] > x[:, 2:])].var(ddof=1)
+
+    effects["ava"] = np.log([variance(own) / variance(-own) for own in centred])
     for test, values in effects.items():
         t = stats.ttest_1samp(values, 0)
         expected = [values.mean(), *t.confidence_interval(), t.statistic, t.pvalue]
@@ -108,11 +119,10 @@ def test_study_wide_p_lies_between_the_ties_of_the_smallest_p_of_all_maps(study)
         ]
         pairs.append([f"contrast-WvsN2_graph-{graph}_stage-{s}_aovh" for s in STAGES])
         for aovh in (stored(first) - stored(second) for first, second in pairs):
-            differences += [aovh, aovh.mean(axis=-1, keepdims=True)]
-            if graph == "hvg":
-                differences.append((aovh[..., 3:].mean(-1) - aovh[..., 1:3].mean(-1))[..., None])
-    differences += [stored(f"stage-{stage}_ava") for stage in STAGES]
-    differences.append(np.subtract(*(stored(f"contrast-WvsN2_stage-{s}_ava") for s in STAGES)))
+            differences += [aovh, aovh.mean(axis=-1, keepdims=True)][: 1 + (graph == "hvg")]
+    wake, sleep = (stored(f"stage-{stage}_windows") for stage in STAGES)
+    for column in (0, 3, 5):  # the asymmetry of each graph, and AVA
+        differences += [values[..., [column]] for values in (wake, sleep, wake - sleep)]
     rarest = np.ones(2**N)
     for values in differences:
         least = np.ones(2**N)
@@ -183,7 +193,9 @@ def test_the_real_study_equals_a_plain_computation(tmp_path):
     source = DATA / "ds003768-regions"
     recipe = runpy.run_path(REPOSITORY / "workflows/ds003768-regions/convert.py")
     recipe["convert"](source, tmp_path, censored=False)
-    assert run(tmp_path, tmp_path / "out", "all", "--runs", tmp_path / "runs.tsv") == 0
+    assert (
+        run(tmp_path, tmp_path / "out", "all", "--runs", tmp_path / "runs.tsv", "--cuts=plain") == 0
+    )
     results = table(tmp_path / "out", "results.tsv").set_index("region")
     assert set(results["contrast"]) == {"W", "N1", "N2", "WvsN1", "WvsN2"}
     runs = [(path.name[:6], dict(np.load(path))) for path in sorted(source.glob("*.npz"))]
@@ -195,7 +207,7 @@ def test_the_real_study_equals_a_plain_computation(tmp_path):
         for subject, stored in runs:
             edges = np.flatnonzero(np.diff(stored["stage_labels"] == label, prepend=0, append=0))
             for start, stop in edges.reshape(-1, 2):
-                if stop - start >= MIN_SEGMENT_GUARDED:
+                if stop - start >= MIN_SEGMENT_PLAIN:
                     found = vga.degree_counts(stored["timeseries"][:, start:stop], graph)
                     counts[subject] = counts.get(subject, 0) + found
         enough = np.array([c for c in counts.values() if c[0, 0].sum() >= 100])

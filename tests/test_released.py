@@ -1,4 +1,4 @@
-"""An OUT_DIR that a release stored gives the same group maps in every later one."""
+"""An OUT_DIR that a release stored opens, whole, in every later one."""
 
 import tarfile
 
@@ -6,38 +6,101 @@ import nibabel as nib
 import numpy as np
 import pandas as pd
 import pytest
-from studies import REPOSITORY, run
+from oracle import weighted_t
+from studies import REPOSITORY, run, table
 
-ARCHIVES = sorted(REPOSITORY.glob("tests/released/format-*.tar.xz"))
+import vga_fmri as vga
+
+ARCHIVES = sorted(path.name[:-7] for path in REPOSITORY.glob("tests/released/format-*.tar.xz"))
+OF_FORMAT_2 = [name for name in ARCHIVES if name.startswith("format-2")]
+MODEL = "--model=stage + session + group", "--test", "stage", "session", "group", "--name=model"
 
 
-@pytest.fixture(params=ARCHIVES, ids=lambda path: path.name)
-def stored(request, tmp_path):
-    """The release's OUT_DIR without its group results, and those results."""
-    with tarfile.open(request.param) as archive:
+def unpacked(name, tmp_path):
+    with tarfile.open(REPOSITORY / f"tests/released/{name}.tar.xz") as archive:
         archive.extractall(tmp_path / "out", filter="data")
-    return tmp_path / "out", (tmp_path / "out/group").rename(tmp_path / "then")
+    return tmp_path / "out"
 
 
-def test_the_group_level_gives_the_same_maps_and_tables(stored):
-    out, then = stored
+def redone(name, tmp_path, folder="group", *options):
+    """The folder of the release's results, and that of today's from the same participants' maps."""
+    out = unpacked(name, tmp_path)
+    then = (out / folder).rename(tmp_path / "then")
     (out / "index.html").unlink()
-    assert run(out.parent / "gone", out, "group") == 0
-    images, tables = sorted(then.glob("*.nii.gz")), sorted(then.glob("*.tsv"))
-    assert "as in version 0.1" in (out / "index.html").read_text()
-    assert len(images) > 60 and any(nib.load(path).get_fdata().any() for path in images)
-    for path in images:
-        old, new = nib.load(path), nib.load(out / "group" / path.name)
+    atlas = [f"--atlas={path}" for path in out.glob("sourcedata/*.nii")]
+    assert run(out / "sourcedata", out, "group", *atlas, *options) == 0
+    return then, out / folder
+
+
+def assert_same(paths, folder, ignored=()):
+    assert paths
+    for path in paths:
+        if path.suffix == ".tsv":
+            old, new = (pd.read_csv(own, sep="\t") for own in (path, folder / path.name))
+            columns = old.columns.difference(ignored)
+            pd.testing.assert_frame_equal(old[columns], new[columns], rtol=1e-4, obj=path.name)
+            continue
+        old, new = nib.load(path), nib.load(folder / path.name)
         assert np.array_equal(old.affine, new.affine) and old.shape == new.shape
         assert np.allclose(old.get_fdata(), new.get_fdata(), rtol=1e-5, atol=1e-7), path.name
-    for path in tables:
-        old, new = (pd.read_csv(folder / path.name, sep="\t") for folder in (then, out / "group"))
-        pd.testing.assert_frame_equal(old, new[old.columns], rtol=1e-4)
 
 
-def test_new_group_results_replace_the_releases_and_keep_its_participants(stored):
-    out, then = stored
-    then.rename(out / "group")
+def maps_and_tables(folder):
+    return sorted([*folder.glob("*.nii.gz"), *folder.glob("*.tsv")])
+
+
+def test_format_1_gives_the_same_maps_and_tables_from_its_segments(tmp_path):
+    then, now = redone("format-1", tmp_path)
+    assert len(maps_and_tables(then)) > 60
+    assert_same(maps_and_tables(then), now)
+    page = (now.parent / "index.html").read_text()
+    assert "as in version 0.1" in page and "measured on segments" in page
+    assert "The controls are not measured" in page
+
+
+@pytest.mark.parametrize("name", OF_FORMAT_2)
+def test_format_2_keeps_its_anovas_and_is_tested_on_the_windows_that_it_holds(name, tmp_path):
+    then, now = redone(name, tmp_path)
+    assert {path.name for path in maps_and_tables(then)} == {p.name for p in maps_and_tables(now)}
+    of_anovas = [
+        path
+        for path in maps_and_tables(then)
+        if "graph-" in path.name and not any(s in path.name for s in ("stat-t", "desc-t", "shape"))
+    ]
+    assert_same([*of_anovas, then / "regions.tsv", then / "stages.tsv"], now, ["p_study"])
+    old, new = (table(f, "results.tsv").query("test.str.startswith('anova')") for f in (then, now))
+    pd.testing.assert_frame_equal(
+        *(t.drop(columns="p_study").reset_index(drop=True) for t in (old, new))
+    )
+
+    row = table(now, "results.tsv").query("test == 'signed-vg' and size_voxels.isna()").iloc[0]
+    cells = table(then, "regions.tsv").query(
+        f"stage == '{row.contrast}' and region == '{row.region}'"
+    )
+    totals = cells.assign(y=cells.asymmetry_vg * cells.n_volumes).groupby("participant_id")
+    volumes = totals["n_volumes"].sum()
+    effect, _, t = weighted_t(totals["y"].sum() / volumes, volumes)
+    assert [row.effect, row.statistic] == pytest.approx([effect, t], rel=1e-3)
+    page = (now.parent / "index.html").read_text()
+    assert "no skew: not measured" in page and "Without that signal: not measured" in page
+    assert "In their second: not measured" not in page
+
+
+@pytest.mark.parametrize("name", OF_FORMAT_2)
+def test_format_2_gives_the_same_model(name, tmp_path):
+    then, now = redone(name, tmp_path, "group-model", *MODEL)
+    assert_same(maps_and_tables(then), now)
+
+
+@pytest.mark.parametrize("name", OF_FORMAT_2)
+def test_stored_results_load_without_being_redone(name, tmp_path):
+    results = vga.load(unpacked(name, tmp_path), "model")
+    assert results.findings and set(results.table()["term"]) == {"stage", "session", "group"}
+
+
+@pytest.mark.parametrize("name", ARCHIVES)
+def test_new_group_results_replace_the_releases_and_keep_its_participants(name, tmp_path):
+    out = unpacked(name, tmp_path)
     before = {path: path.read_bytes() for path in out.glob("sub-*/**/*.*")}
     assert run(out.parent / "gone", out, "group", "--graph=vg") == 0
     assert not list(out.glob("group/*hvg*"))

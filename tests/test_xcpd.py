@@ -4,10 +4,10 @@ import numpy as np
 import pandas as pd
 import pytest
 from denoised import GAPS, LABELS, NAMES, region_series, stored_maps, write_table, xcpd_run
-from studies import load, plans, run, stub_run, table, write
+from oracle import levelled
+from studies import load, plans, run, sidecar, stub_run, table, write
 
 import vga_fmri as vga
-from vga_fmri.cuts import level
 
 RUN = "sub-01_task-sleep"
 SERIES = region_series(0)
@@ -30,12 +30,16 @@ def test_removed_and_interpolated_volumes_are_the_same_gaps(tmp_path, atlas):
         for s in segments.query("used and stage == 'W'").itertuples()
     ]
     assert segments["n_volumes"].sum() == 400 and len(used) == 3
-    assert not {0, 1, 2, *range(58, 70), *range(148, 159)} & set(np.concatenate(used))
+    assert not {0, 1, 2, *range(58, 68), *range(148, 157)} & set(np.concatenate(used))
 
     # Nothing was denoised again, and each row kept its time.
     series = np.float64(np.float32(SERIES["Area_A"]))
-    counts = sum(vga.degree_counts(level(series[None, volumes])[0]) for volumes in used)
     name = "*stage-W_graph-vg_view-top_cdf"
+    counts = sum(
+        piece["weight"]
+        * vga.degree_counts(levelled(series[piece["first_volume"] :][: piece["n_volumes"]]))
+        for piece in sidecar(linc, name)["Pieces"]
+    )
     found = (
         table(linc, f"{name}.tsv").iloc[0, 1:] if atlas else load(linc, f"{name}.nii.gz")[1, 1, 1]
     )

@@ -8,7 +8,7 @@ if TYPE_CHECKING:
     from vga_fmri.notebook.runs import clean, measure
     from vga_fmri.visibility import ava, degree_cdf, degree_counts, degrees, delta_vga
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 __all__ = [
     "ava",
     "clean",

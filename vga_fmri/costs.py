@@ -15,7 +15,7 @@ from vga_fmri.stages.matching import contrast_pairs
 PROCESS_MB = 400  # Python with the libraries loaded
 _MB = 2**20
 _LARGE_BRAIN_MM3 = 2.2e6
-_BYTES_PER_SET = 350  # of columns, at one place
+_BYTES_PER_STAGE, _BYTES_PER_SIDE = 700, 250  # of columns at one place; a contrast has two sides
 _BYTES_PER_CELL = 80  # of a table, while it is parsed
 
 
@@ -88,8 +88,9 @@ def _columns_mb(plan: Plan, run: Run) -> float:
     pairs = contrast_pairs(
         plan.method.mapping.contrast, {s.stage for s in plan.segments if s.stage}
     )
-    n_sets = 1.2 * len(stages) + sum(stage in stages for pair in pairs for stage in pair)
-    return _BYTES_PER_SET * n_sets * _run_places(plan, run) / _MB
+    n_sides = sum(stage in stages for pair in pairs for stage in pair)
+    per_place = _BYTES_PER_STAGE * len(stages) + _BYTES_PER_SIDE * n_sides
+    return per_place * _run_places(plan, run) / _MB
 
 
 def _run_places(plan: Plan, run: Run) -> float:

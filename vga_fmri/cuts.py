@@ -11,9 +11,11 @@ import numpy as np
 
 from vga_fmri.arrays import Array
 
+_ROUNDING = 1e-6
+
 
 class Margins(NamedTuple):
-    """The least and the most seconds that are censored on each side of an event.
+    """The least and the most seconds that are left out on each side of an event.
 
     A fixed width would only move every cut to one other phase of the wave. A spread of 12 s covers
     a period of the waves that graphs are most sensitive to.
@@ -22,26 +24,36 @@ class Margins(NamedTuple):
     before: tuple[float, float]
     after: tuple[float, float]
 
-    def around(
-        self, events: Array, n_volumes: int, repetition_time: float, random: np.random.Generator
-    ) -> Array:
-        """Which volumes lie in or near the `events`, each a first volume and a stop."""
-        least, most = np.transpose([self.before, self.after])
-        seconds = random.uniform(least, most, (len(events), 2))
-        widths = np.floor(seconds / repetition_time + 1e-6).astype(int)
-        near = np.zeros(n_volumes, bool)
-        for first, stop in (events + widths * [-1, 1]).clip(0):
-            near[first:stop] = True
-        return near
+    def clearance(self, events: Array, n_volumes: int, repetition_time: float) -> Array:
+        """(2, volumes): the chance that a volume is clear of earlier events, and of later ones.
+
+        Each event is a first volume and a stop. Every width in a margin's range is as likely.
+        """
+        clearance = np.ones((2, n_volumes))
+        after, before = (_ramp(*seconds, repetition_time) for seconds in (self.after, self.before))
+        for first, stop in events:
+            clearance[0, stop : stop + len(after)] *= after[: n_volumes - stop]
+            clearance[1, max(first - len(before), 0) : first] *= before[:first][::-1]
+        return clearance
+
+    def covers(self, events: Array, n_volumes: int, repetition_time: float, extra: float) -> Array:
+        """Which volumes lie in a segment's margins, `extra` seconds beyond the narrowest."""
+        before, after = (_width(*seconds, extra) for seconds in (self.before, self.after))
+        fixed = Margins((before, before), (after, after))
+        return np.asarray(fixed.clearance(events, n_volumes, repetition_time).min(axis=0) == 0)
 
 
 MOVEMENT_MARGINS = Margins(before=(4, 4), after=(10, 22))
 CHANGE_MARGINS = Margins(before=(1, 13), after=(1, 13))
+# Segments are cut at three widths of margin, and pooled. With the middle one counted twice, what
+# waves with periods near 11 s add at one width cancels against the others.
+EXTRA_SECONDS = 0.0, 5.5, 5.5, 11.0
+_NARROWEST = 2.0  # seconds beyond the least
 
-# In volumes, each three times as slow as the last. AVA would lose most of its power to slow ones.
+# In time steps, each three times as slow as the last. Slow ones would cost AVA most of its power.
 GRAPH_DECAYS = tuple(0.3 * 3.0 ** np.arange(12))
 EXTREMA_DECAYS = GRAPH_DECAYS[1:3]
-_VOLUMES_PER_DECAY = 4  # a piece must be this many decays long, and as many volumes per bend
+_STEPS_PER_DECAY = 4  # a graph must be this many decays long, and as many steps per bend
 
 
 def stretches(flags: Array) -> Array:
@@ -49,23 +61,27 @@ def stretches(flags: Array) -> Array:
     return np.flatnonzero(np.diff(flags, prepend=False, append=False)).reshape(-1, 2)
 
 
-def level(piece: Array, decays: tuple[float, ...] = GRAPH_DECAYS) -> Array:
-    """The piece (places, volumes) without whatever bends both its ends the same way.
+@lru_cache(1024)
+def bends(n_steps: int, decays: tuple[float, ...]) -> Array:
+    """What levelling regresses out: an orthonormal basis (bends, steps) of decays from both ends.
 
     A bend of opposite sign at the two ends is its own mirror image, makes no asymmetry, and stays.
-    The step is linear, so it treats up and down alike.
+    Levelling is linear, so it treats up and down alike.
     """
-    bends = _bends(piece.shape[1], decays)
-    bent = (piece @ bends) @ bends.T
-    levelled: Array = np.subtract(piece, bent, out=bent)
-    return levelled
-
-
-@lru_cache(1024)
-def _bends(n_volumes: int, decays: tuple[float, ...]) -> Array:
-    """An orthonormal basis of those decays, from both ends, that the piece is long enough for."""
-    fitting = np.array(decays[: n_volumes // _VOLUMES_PER_DECAY])
-    fitting = fitting[_VOLUMES_PER_DECAY * fitting <= n_volumes]
-    from_start = np.exp(-np.arange(n_volumes)[:, None] / fitting)
+    fitting = np.array(decays[: n_steps // _STEPS_PER_DECAY])
+    fitting = fitting[_STEPS_PER_DECAY * fitting <= n_steps]
+    from_start = np.exp(-np.arange(n_steps)[:, None] / fitting)
     from_both = from_start + from_start[::-1]
-    return np.asarray(np.linalg.qr(from_both - from_both.mean(axis=0))[0])
+    return np.asarray(np.linalg.qr(from_both - from_both.mean(axis=0))[0].T)
+
+
+def _width(least: float, most: float, extra: float) -> float:
+    return least if least == most else least + _NARROWEST + extra
+
+
+def _ramp(least: float, most: float, repetition_time: float) -> Array:
+    """For each volume from an event outwards, the chance that the margin does not hold it whole."""
+    ends = repetition_time * (1 + np.arange(most // repetition_time + 1))
+    if least == most:
+        return np.asarray(ends > least + _ROUNDING, float)
+    return np.asarray(((ends - least) / (most - least)).clip(0, 1))

@@ -1,4 +1,4 @@
-"""Denoising of series (voxels, time). Negating the input of any step negates its output."""
+"""Denoising of series (time, places). Negating the input of any step negates its output."""
 
 from collections.abc import Iterable
 
@@ -23,9 +23,9 @@ _LARGEST_BREATHING_STEP_MM = 0.75
 
 def count_non_steady(brightness: Array) -> int:
     """How many volumes at the start stand out in brightness from those that follow."""
-    start = brightness[None, :_SETTLING_WINDOW]
-    deviation = np.abs(start - _median(start))
-    return int((deviation > _OUTLIER_SD * SD_PER_MAD * _median(deviation)).argmin())
+    start = brightness[:_SETTLING_WINDOW, None]
+    centre, scale = _median_and_robust_sd(start)
+    return int((np.abs(start - centre) > _OUTLIER_SD * scale).argmin())
 
 
 def framewise_displacement(motion: Array) -> Array:
@@ -99,30 +99,29 @@ def nuisance_basis(motion: Array, signals: Array, kept: Array, repetition_time: 
     return basis
 
 
-def clean(series: Array, basis: Array, stage_volumes: Iterable[Array]) -> Array:
-    """Regress out `basis`, then despike each stage on its own scale.
-
-    In the other order, despiking would bend a shared dip differently in each voxel, and the
-    regression could no longer remove it.
-    """
-    residuals: Array = series - series.mean(axis=1, keepdims=True)  # spares float32's digits
-    residuals -= (residuals @ basis) @ basis.T
-    for volumes in stage_volumes:
-        residuals[:, volumes] = despike(residuals.take(volumes, axis=1))
+def regress(series: Array, basis: Array) -> Array:
+    """What an orthonormal `basis` (time, regressors), which spans the constant, leaves."""
+    residuals: Array = series - series.mean(axis=0)  # spares float32's digits
+    residuals -= basis @ (basis.T @ residuals)
     return residuals
 
 
-def despike(series: Array) -> Array:
-    """Squash what lies beyond 2.5 robust SD from the median to at most 4."""
-    centre = _median(series)
-    deviation = np.abs(series - centre)
-    scale = SD_PER_MAD * _median(deviation)
-    spikes = np.flatnonzero(deviation > np.where(scale > 0, SPIKE_ONSET * scale, np.inf))
-    rows = spikes // series.shape[1]
-    centre, scale, room = centre[rows, 0], scale[rows, 0], SPIKE_LIMIT - SPIKE_ONSET
-    height = SPIKE_ONSET + room * np.tanh((deviation.take(spikes) / scale - SPIKE_ONSET) / room)
-    squashed = series.copy()
-    squashed.put(spikes, centre + np.sign(series.take(spikes) - centre) * height * scale)
+def despike(residuals: Array, stage_volumes: Iterable[Array]) -> Array:
+    """Squash what lies beyond 2.5 robust SD from its stage's median to at most 4.
+
+    It comes after the regression. Before, it would bend a shared dip differently in each voxel,
+    and the regression could no longer remove that.
+    """
+    squashed, room = residuals.copy(), SPIKE_LIMIT - SPIKE_ONSET
+    for volumes in stage_volumes:
+        series = residuals[volumes]
+        centre, scale = _median_and_robust_sd(series)
+        series -= centre
+        spikes = np.flatnonzero(np.abs(series) > np.where(scale > 0, SPIKE_ONSET * scale, np.inf))
+        times, places = np.divmod(spikes, series.shape[1])
+        z = series.take(spikes) / scale[places]
+        height = np.copysign(SPIKE_ONSET + room * np.tanh((np.abs(z) - SPIKE_ONSET) / room), z)
+        squashed[volumes[times], places] = centre[places] + height * scale[places]
     return squashed
 
 
@@ -159,8 +158,15 @@ def smooth(series: Array, mask: Array, sd_in_voxels: Array) -> None:
         series[:, column] = blurred(series[:, column]) / weight
 
 
-def _median(rows: Array) -> Array:
-    ordered = np.sort(rows, axis=1)  # numpy's vectorised sort beats its median several times over
-    n = rows.shape[1]
-    middle: Array = (ordered[:, [(n - 1) // 2]] + ordered[:, [n // 2]]) / 2
-    return middle
+def _median_and_robust_sd(series: Array) -> tuple[Array, Array]:
+    """Of each column. One vectorised sort gives both, several times as fast as `np.median`."""
+    rows = series.T.copy()
+    rows.sort(axis=1)
+    ordered, n = rows.T.copy(), len(series)
+    centre = (ordered[(n - 1) // 2] + ordered[n // 2]) / 2
+    ordered -= centre
+    # The k + 1 values nearest the median are neighbours in sorted order.
+    lower, upper = (
+        np.maximum(-ordered[: n - k], ordered[k:]).min(axis=0) for k in ((n - 1) // 2, n // 2)
+    )
+    return centre, SD_PER_MAD * (lower + upper) / 2

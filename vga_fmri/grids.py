@@ -78,9 +78,9 @@ def nearest_voxels(source: Grid, target: Grid, mask: Array) -> tuple[Array, Arra
     return source.nearest(transform(target.affine, np.argwhere(mask)))
 
 
-def unmask(values: Array, mask: Array, outside: float = 0) -> Array:
-    """Put `values` (voxels, ...) back on the grid, as float32 in the order of a NIfTI file."""
-    volume = np.zeros(mask.shape + values.shape[1:], np.float32, order="F")
+def unmask(values: Array, mask: Array, outside: float = 0, dtype: type = np.float32) -> Array:
+    """Put `values` (voxels, ...) back on the grid, in the order of a NIfTI file."""
+    volume: Array = np.zeros(mask.shape + values.shape[1:], dtype, order="F")
     if outside:
         volume.fill(outside)
     volume[mask] = values

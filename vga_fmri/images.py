@@ -16,6 +16,7 @@ from isal import igzip, isal_zlib
 from nibabel.filebasedimages import ImageFileError
 from nibabel.spatialimages import HeaderDataError
 
+from vga_fmri import filling
 from vga_fmri.arrays import Array, chunks, is_blank
 from vga_fmri.errors import InputError
 from vga_fmri.grids import Grid
@@ -24,7 +25,7 @@ from vga_fmri.storage import require_content
 
 MAX_VOXELS = 2**28
 SURFACES = (".dtseries.nii", ".ptseries.nii", ".gii", ".gii.gz")
-_BLOCK_BYTES = 2**24
+_BLOCK_BYTES = 2**22  # a block is still in the cache when it is masked
 _DAMAGE = (EOFError, zlib.error, cast(type[Exception], isal_zlib.error), gzip.BadGzipFile)
 _TIME_BITS = 0x38
 _SECONDS = {"sec": 1.0, "msec": 1e-3, "usec": 1e-6}
@@ -42,6 +43,7 @@ class Image:
     slope: float
     intercept: float
     time_step: float | None
+    holds_voxels = True
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -70,10 +72,15 @@ class Image:
         stored = [block.take(voxels, axis=1) for _, block in self.stored_blocks()]
         return self._scaled(np.concatenate(stored))
 
-    def blank_volumes(self) -> list[int]:
-        """The volumes that hold nothing but zeros and NaN."""
-        blank = [is_blank(stored) for _, stored in self.stored_blocks()]
-        return list(np.flatnonzero(np.concatenate(blank)).tolist())
+    def filled_volumes(self) -> list[int]:
+        """The volumes that were not measured. Only some voxels are kept in memory to tell."""
+        voxels, probed = np.empty(0, np.intp), np.empty((self.n_volumes, 0))
+        for volumes, stored in self.stored_blocks():
+            if not len(voxels):
+                voxels = filling.probe(np.flatnonzero(~is_blank(stored.T)))
+                probed = np.zeros((self.n_volumes, len(voxels)), np.float32)
+            probed[volumes] = stored.take(voxels, axis=1)
+        return filling.filled_volumes(probed)
 
     def blocks(self, volumes_per_block: int | None = None) -> Iterator[Array]:
         """Scaled values, a few volumes at a time, as float32 (x, y, z, volumes)."""
@@ -151,11 +158,13 @@ def write_image(
     slope: float | None = None,
 ) -> Path:
     """Write a .nii or .nii.gz. The same values give the same bytes."""
-    image = nib.Nifti1Image(values, None, _header(grid, values.shape, values.dtype, time_step))
-    if slope:
-        image.header.set_slope_inter(slope, 0)
-    content = image.to_bytes()
-    path.write_bytes(igzip.compress(content, 1, mtime=0) if ".gz" in path.suffixes else content)
+    header = _header(grid, values.shape, values.dtype, time_step)
+    header.set_slope_inter(slope or 1, 0)
+    with path.open("wb") as file:
+        packed = igzip.IGzipFile("", "wb", 1, file, mtime=0) if ".gz" in path.suffixes else file
+        with packed as stream:
+            header.write_to(stream)
+            stream.write(values.ravel(order="F").data)  # nibabel would copy them twice
     return path
 
 

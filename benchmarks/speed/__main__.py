@@ -3,8 +3,8 @@
     python -m benchmarks.speed BIDS_DIR [--only kernel run ...]
 
 BIDS_DIR holds one real participant: a T1w image and a BOLD run. The variable SERIES names the
-folder with the .npz files of workflows/ds003768-regions. Rows whose peer (AFNI, FSL) is not
-installed say so.
+folder with the .npz files of workflows/ds003768-regions, and EARLIER a checkout of another release
+to time one run against. Rows whose peer (AFNI, FSL) is not installed say so.
 """
 
 import argparse

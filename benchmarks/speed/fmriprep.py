@@ -1,6 +1,8 @@
 """Whole commands on fMRIPrep's files, against inflating them and against a careful script."""
 
+import os
 import shutil
+from functools import partial
 
 import nibabel as nib
 import numpy as np
@@ -47,9 +49,9 @@ def write_participant(root, number, grid, stages):
     return write_image(path(f"{SPACE}_desc-preproc_bold.nii.gz"), bold, grid, 2.0)
 
 
-def participant_level(root, *options):
+def participant_level(root, *options, **variables):
     shutil.rmtree(root / "out", ignore_errors=True)
-    return watch([*APP, root, root / "out", "participant", *options])[0]
+    return watch([*APP, root, root / "out", "participant", *options], **variables)[0]
 
 
 def one_run(bids_dir, folder):
@@ -70,6 +72,16 @@ def one_run(bids_dir, folder):
     for cores, seconds in zip(("one core", "two cores"), times, strict=True):
         row(cores, seconds, seconds / inflating)
     row("two stages on disk, MB", megabytes(folder / "out"))
+    earlier = os.environ.get("EARLIER")
+    for n in (1, 2) if earlier else ():
+        now = partial(participant_level, folder, f"--nprocs={n}")
+        theirs, ours = best_times(partial(now, PYTHONPATH=earlier, PYTHONSAFEPATH="1"), now)
+        row(
+            f"--nprocs={n}: the earlier release, ours, and ours over that",
+            theirs,
+            ours,
+            ours / theirs,
+        )
 
 
 def tiny_study(bids_dir, folder):

@@ -28,10 +28,10 @@ def inputs(brain):
     yield "real BOLD", some
     yield "real BOLD", some.astype("f4")
     yield "real BOLD", some.astype("f8")
-    for n in (30, 100, 430, 1500, 3000):
+    for n in (20, 50, 100, 300, 1000, 3000):
         noise = red_noise(random, (SAMPLES // n, n), 0.5)
         yield "AR(1)", noise
-        if n in (30, 430, 3000):
+        if n in (50, 300, 3000):
             yield "white noise", random.integers(-999, 999, noise.shape, "i2")
             yield "random walk", random.normal(size=noise.shape).cumsum(axis=1)
 

@@ -38,7 +38,7 @@ def check_question(settings: Settings, plans: list[Plan]) -> tuple[Design, ...]:
 
     random, participants = np.random.default_rng(0), []  # motion is not known yet: any will do
     for seat, plan in enumerate(usable):
-        cells = map(plan.cell, plan.windowed(plan.usable_segments))
+        cells = map(plan.cell, plan.window_sets(plan.usable_segments, {}))
         moving = tuple(replace(cell, mean_fd=random.random()) for cell in cells)
         participants.append(Participant(MapNames(plan.name, plan.domain), seat, Path(), moving))
     designs, notes = model_designs(settings, participants)

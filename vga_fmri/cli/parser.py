@@ -12,6 +12,8 @@ from vga_fmri.settings import (
     GRAPHS,
     MIN_SEGMENT_GUARDED,
     MIN_SEGMENT_PLAIN,
+    NATIVE,
+    SHORT_WINDOW_SECONDS,
     WINDOW_SECONDS,
     Denoising,
     Inference,
@@ -188,7 +190,15 @@ def _mapping(parser: ArgumentParser) -> None:
         "--window",
         type=number(int, 8, 1000),
         metavar="N",
-        help=f"volumes in each of --model's graphs (default: {WINDOW_SECONDS} s, or 16 at least)",
+        help=f"volumes in each window (default: {WINDOW_SECONDS} s, and {SHORT_WINDOW_SECONDS} s "
+        "for tests in which too few participants have those)",
+    )
+    add(
+        "--time-step",
+        type=_time_step,
+        metavar="SECONDS|native",
+        help="average as many consecutive volumes as come nearest to this; native averages none "
+        f"(default: {Mapping.time_step:g})",
     )
     add(
         "--contrast",
@@ -327,6 +337,13 @@ def number(
         return value
 
     return parse
+
+
+def _time_step(text: str) -> float | str:
+    try:
+        return NATIVE if text.lower() == NATIVE else number(float, 0.01, 30)(text)
+    except ArgumentTypeError as error:
+        raise ArgumentTypeError(f"{error} (seconds), nor the word {NATIVE}") from None
 
 
 def _label(entity: str) -> Callable[[str], str]:

@@ -49,8 +49,13 @@ class Domain(ABC):
         """`values` (places, ...) on the whole domain."""
 
     @abstractmethod
-    def write(self, path: Path, whole: Array, columns: Sequence[str], n_nodes: int | None) -> None:
-        """With `n_nodes`, the values are shares of so many, from −1 to 1."""
+    def write(self, path: Path, whole: Array, columns: Sequence[str]) -> None: ...
+
+    def write_shares(
+        self, path: Path, shares: Array, mask: Array, columns: Sequence[str], n_nodes: int
+    ) -> None:
+        """For `shares` (places of `mask`, columns) of so many nodes, from −1 to 1."""
+        self.write(path, self.expand(shares, mask), columns)
 
     @abstractmethod
     def reader(self, stored_on: Self, mask: Array) -> Callable[[Path], Array]:

@@ -68,7 +68,7 @@ class Regions(Domain):
         whole[mask] = values
         return whole
 
-    def write(self, path: Path, whole: Array, columns: Sequence[str], n_nodes: int | None) -> None:
+    def write(self, path: Path, whole: Array, columns: Sequence[str]) -> None:
         columns = ["value"] if whole.ndim == 1 else list(columns)
         rows = zip(self.names, *whole.reshape(len(whole), -1).T, strict=True)
         path.write_text(tsv_text(["region", *columns], rows), encoding="utf-8")

@@ -56,13 +56,19 @@ class Voxels(Domain):
     def expand(self, values: Array, mask: Array, outside: float = 0) -> Array:
         return unmask(values, mask, outside)
 
-    def write(self, path: Path, whole: Array, columns: Sequence[str], n_nodes: int | None) -> None:
-        """Shares go in 16 bits, in steps that keep a whole number of nodes exact."""
-        if not n_nodes or n_nodes > _STEPS:
-            write_image(path, whole, self.grid)
+    def write(self, path: Path, whole: Array, columns: Sequence[str]) -> None:
+        write_image(path, whole, self.grid)
+
+    def write_shares(
+        self, path: Path, shares: Array, mask: Array, columns: Sequence[str], n_nodes: int
+    ) -> None:
+        """In 16 bits, in steps that keep a whole number of nodes exact."""
+        if n_nodes > _STEPS:
+            super().write_shares(path, shares, mask, columns, n_nodes)
             return
         steps = _STEPS // n_nodes * n_nodes
-        write_image(path, np.rint(whole * steps).astype(np.int16), self.grid, slope=1 / steps)
+        whole = unmask(np.rint(shares * steps).astype(np.int16), mask, dtype=np.int16)
+        write_image(path, whole, self.grid, slope=1 / steps)
 
     def reader(self, stored_on: Self, mask: Array) -> Callable[[Path], Array]:
         """From another grid, the nearest voxel: nothing is mixed with the zeros around a mask."""

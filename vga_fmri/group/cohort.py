@@ -1,14 +1,13 @@
 """Who may enter the group level, and which tests they allow. Reads OUT_DIR only."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from vga_fmri.domains import Domain, domain_from_json, shared_domain
 from vga_fmri.errors import InputError, require_agreement, spoken
-from vga_fmri.group.design import Design, Member, Participant, pooling_note, stage_weights
+from vga_fmri.group.design import Design, Participant, estimator_notes, pooling_note
+from vga_fmri.group.stage_designs import Records, stage_design
 from vga_fmri.inputs.atlases import Atlas, open_atlas
 from vga_fmri.outputs.names import MapNames
 from vga_fmri.outputs.records import Outputs
@@ -24,8 +23,6 @@ from vga_fmri.settings import (
 from vga_fmri.stages.matching import Pair, contrast_name, contrast_pairs
 from vga_fmri.stages.vocabulary import in_order
 from vga_fmri.stages.windows import Cell
-
-Records = dict[str, dict[str, Any]]
 
 
 @dataclass(frozen=True)
@@ -45,6 +42,7 @@ class Cohort:
     repetition_times: dict[str, list[float]]
     excluded: tuple[str, ...]
     version: str  # that made the maps
+    format_version: int
     physio: dict[str, list[str]]  # the kinds of recording that were regressed
     notes: tuple[str, ...]
 
@@ -68,14 +66,17 @@ def gather_cohort(settings: Settings) -> Cohort:
     )
     misregistered = {name: fate for name, record in records.items() if record["misregistered"]}
     excluded_runs = (text for record in records.values() for text in record["excluded"])
+    names = [name for name in domains if stay or name not in misregistered]
+    # Sign flips are dealt out by seat, so seats go by the data and not by the labels.
+    seated = sorted(names, key=lambda name: records[name]["mean_asymmetry"])
     participants = tuple(
         Participant(
             names=MapNames(name, domains[name]),
-            seat=seat,
+            seat=seated.index(name),
             record_path=Outputs(settings.out_dir, name).record_path,
-            cells=tuple(Cell(**cell) for cell in records[name].get("cells", ())),
+            cells=tuple(Cell(**cell) for cell in records[name]["cells"]),
         )
-        for seat, name in enumerate(name for name in domains if stay or name not in misregistered)
+        for name in names
     )
     designs, notes = _designs(settings, method, records, participants)
     atlas = settings.analysis.atlas
@@ -95,6 +96,7 @@ def gather_cohort(settings: Settings) -> Cohort:
         repetition_times={name: records[name]["repetition_times"] for name in domains},
         excluded=tuple(sorted({*settings.selection.exclude, *excluded_runs})),
         version=next(iter(records.values()))["version"],
+        format_version=next(iter(records.values()))["FormatVersion"],
         physio={name: records[name]["physio"] for name in domains},
         notes=notes,
     )
@@ -165,44 +167,5 @@ def _designs(
         return model_designs(settings, participants)
     conditions = in_order(stage for record in records.values() for stage in record["volumes"])
     tested = [*((stage,) for stage in conditions), *_pairs(settings, method, conditions)]
-    return tuple(_design(s, records, participants) for s in tested), pooling_note(participants)
-
-
-def _design(
-    stages: tuple[str, ...], records: Records, participants: tuple[Participant, ...]
-) -> Design:
-    seated = {participant.name: participant for participant in participants}
-    members, absent = [], {}
-    for name, record in records.items():
-        maps = next((m for m in record["maps"] if set(m["stages"]) == set(stages)), None)
-        lacking = [stage for stage in stages if not record["volumes"].get(stage)]
-        minimum = f"fewer than {record['settings']['min_volumes']} usable volumes"
-        if record["maps"] and name not in seated:
-            absent[name] = "failed registration"
-        elif maps:
-            members.append(_member(seated[name], stages, maps))
-        elif set(stages) in map(set, record["unlike_times"]):
-            absent[name] = "unlike repetition times in the two"
-        elif lacking:
-            is_scored = lacking[0] in record["volumes"]
-            absent[name] = f"{minimum} in {lacking[0]}" if is_scored else f"no {lacking[0]}"
-        else:
-            absent[name] = f"{minimum} after length matching"
-    return Design(stages, tuple(members), absent, len(seated))
-
-
-def _member(participant: Participant, stages: tuple[str, ...], maps: dict[str, Any]) -> Member:
-    """Their one row is the same comparison on windows. They have none if a stage lacks those."""
-    cells = tuple(cell for cell in participant.cells if cell.stage in stages)
-    volumes = np.array([[c.n_volumes * (c.stage == stage) for c in cells] for stage in stages])
-    totals, mixtures = volumes.sum(axis=1, keepdims=True), np.empty((0, len(cells)))
-    if totals.all():
-        mixtures = stage_weights(stages)[None] @ (volumes / totals) / np.sqrt((1 / totals).sum())
-    return Member(
-        participant=participant,
-        cells=cells,
-        mixtures=mixtures,
-        names=replace(participant.names, stages=tuple(maps["stages"])),
-        n_volumes=maps["volumes"],
-        details=maps["details"],
-    )
+    designs = tuple(stage_design(stages, records, participants) for stages in tested)
+    return designs, (*estimator_notes(designs), *pooling_note(participants))

@@ -1,4 +1,4 @@
-"""A reviewer's four questions of a finding, answered on comparable windows."""
+"""A reviewer's four questions of a finding, answered on windows."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -10,13 +10,15 @@ from vga_fmri.arrays import Array, known_mean, thread_map
 from vga_fmri.group.cohort import Cohort
 from vga_fmri.group.design import Design, Participant
 from vga_fmri.group.headlines import Headline, spell_estimate
+from vga_fmri.group.model_tests import model_of
 from vga_fmri.group.reading import Reader, readers
-from vga_fmri.measures.degrees import first_half, main_score
+from vga_fmri.measures.controls import control_columns
+from vga_fmri.measures.degrees import halves, main_score
 from vga_fmri.stages.windows import Cell
 from vga_fmri.stats.linear import Model
 
 _LEAST_DF = 2
-_Key = tuple[str, str | None, str]
+_Key = tuple[str, str | None, str, bool]
 
 
 @dataclass(frozen=True)
@@ -34,15 +36,23 @@ class Control:
 def controls(cohort: Cohort, headlines: Sequence[Headline], n_jobs: int) -> list[list[Control]]:
     """Four for each headline, or none where too few participants have windows."""
     found: list[list[Control]] = [[] for _ in headlines]
+    score = main_score(cohort.graphs)
+    columns = [score, *halves(score), *control_columns(score), "skewness", *_ordinal(cohort)]
     for reader in readers(cohort):
         in_domain = {i: h for i, h in enumerate(headlines) if h.finding.domain == reader.domain}
-        means = _cell_means(reader, list(in_domain.values()), n_jobs) if in_domain else {}
+        means = _cell_means(reader, list(in_domain.values()), columns, n_jobs) if in_domain else {}
         for position, (index, headline) in enumerate(in_domain.items()):
-            cells = [cell for member in headline.design.members for cell in member.cells]
-            if len(np.unique(headline.design.owners)) > _LEAST_DF + 2:
-                values = np.array([means[_key(cell)][position] for cell in cells])
-                found[index] = _Questions(headline.design, cells).ask(*values.T)
+            design = _on_windows(headline)
+            if len(design.members) > _LEAST_DF + 2:
+                values = np.array([means[_key(cell)][position] for cell in design.cells])
+                if cohort.format_version == 2:  # its two halves made up the whole
+                    values[:, 2] = 2 * values[:, 0] - values[:, 1]
+                found[index] = _Questions(design).ask(*values.T)
     return found
+
+
+def _on_windows(headline: Headline) -> Design:
+    return headline.design.on_windows or headline.design
 
 
 def _ordinal(cohort: Cohort) -> list[str]:
@@ -51,18 +61,18 @@ def _ordinal(cohort: Cohort) -> list[str]:
 
 
 def _key(cell: Cell) -> _Key:
-    return cell.participant, cell.session, cell.stage
+    return cell.participant, cell.session, cell.stage, cell.is_short
 
 
-def _cell_means(reader: Reader, headlines: list[Headline], n_jobs: int) -> dict[_Key, Array]:
+def _cell_means(
+    reader: Reader, headlines: list[Headline], columns: list[str], n_jobs: int
+) -> dict[_Key, Array]:
     """(headlines, columns) by cell. Each file is read once, for all the headlines."""
-    mask, score = np.zeros(reader.domain.shape, bool), main_score(reader.cohort.graphs)
+    mask = np.zeros(reader.domain.shape, bool)
     mask.put(np.concatenate([headline.places for headline in headlines]), True)
     parts = [np.flatnonzero(mask).searchsorted(headline.places) for headline in headlines]
-    read = reader.cells_within(
-        mask, [score, first_half(score), "skewness", *_ordinal(reader.cohort)]
-    )
-    members = (member for headline in headlines for member in headline.design.members)
+    read = reader.cells_within(mask, columns)
+    members = (member for headline in headlines for member in _on_windows(headline).members)
     cells = {_key(cell): (member.participant, cell) for member in members for cell in member.cells}
 
     def means(item: tuple[Participant, Cell]) -> Array:
@@ -73,16 +83,18 @@ def _cell_means(reader: Reader, headlines: list[Headline], n_jobs: int) -> dict[
 
 
 class _Questions:
-    def __init__(self, design: Design, cells: list[Cell]) -> None:
-        self._design, self._cells = design, cells
-        if term := design.term:
-            self._model = Model(term.tested, term.nuisance, design.owners)
-        else:
-            scales = [row.clip(0).sum() for member in design.members for row in member.mixtures]
-            self._model = Model.of_mean(np.array(scales))
+    def __init__(self, design: Design) -> None:
+        self._design, self._cells, self._model = design, design.cells, model_of(design)
 
     def ask(
-        self, asymmetry: Array, early: Array, skewness: Array, *ordinal: Array
+        self,
+        asymmetry: Array,
+        early: Array,
+        late: Array,
+        ranked: Array,
+        without_global: Array,
+        skewness: Array,
+        *ordinal: Array,
     ) -> list[Control]:
         known = [(cell.mean_fd, cell.moved_share, cell.global_asymmetry) for cell in self._cells]
         motion, moved, overall = np.array(known, float).T
@@ -90,23 +102,24 @@ class _Questions:
         if np.isnan(motion).all():
             motion, unit = moved, "share censored"
         skew = self._against("Is it only skewness?", "skewness", skewness, asymmetry)
-        whole = f"On windows the effect is {self._effect(self._model, asymmetry)}. With skewness, "
-        skew = replace(skew, answer=whole + skew.answer)
+        answer = (
+            f"On windows the effect is {self._effect(self._model, asymmetry)}. On ranks, which "
+            f"have no skew: {self._effect(self._model, ranked)}. With skewness, {skew.answer}"
+        )
         for values in ordinal:
-            hvg = f" The HVG's shape, which is blind to skew: {self._effect(self._model, values)}."
-            skew = replace(skew, answer=skew.answer + hvg)
+            answer += (
+                f" The HVG's shape, which is blind to skew: {self._effect(self._model, values)}."
+            )
+        question = "Does it follow the global signal or breathing?"
+        shared = self._against(question, "its asymmetry", overall, asymmetry)
+        removed = f"Without that signal: {self._effect(self._model, without_global)}."
         # No one lies quite still, so a stage's effect at no motion would be an extrapolation.
         is_difference = bool(self._design.term) or self._design.is_contrast
         return [
-            skew,
+            replace(skew, answer=answer),
             self._against("Does it follow head motion?", unit, motion, asymmetry, is_difference),
-            self._against(
-                "Does it follow the global signal or breathing?",
-                "its asymmetry",
-                overall,
-                asymmetry,
-            ),
-            self._halves(early, 2 * asymmetry - early),
+            replace(shared, answer=f"{removed} With its own asymmetry, {shared.answer}"),
+            self._halves(early, late),
         ]
 
     def _halves(self, early: Array, late: Array) -> Control:
@@ -144,6 +157,8 @@ class _Questions:
 
     def _effect(self, model: Model, values: Array) -> str:
         rows = self._rows(values)[:, None]
+        if np.isnan(rows).all():
+            return "not measured"
         if model.is_signed:
             effect, margin, _ = model.estimate(rows)[:, 0]
             return spell_estimate(effect, margin) if np.isfinite(effect) else "not estimable"

@@ -1,5 +1,6 @@
 """Who is compared, with which weights, and how the null is drawn."""
 
+from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -14,6 +15,7 @@ from vga_fmri.stages.matching import contrast_name
 from vga_fmri.stages.windows import Cell
 
 ALL_STAGES = "all"
+WINDOWS, SHORT_WINDOWS, SEGMENTS = "windows", "short windows", "segments"
 
 
 @dataclass(frozen=True)
@@ -39,9 +41,9 @@ class Member:
     """A participant in a test. `mixtures` (rows, cells) turns their cells into a model's rows."""
 
     participant: Participant
-    cells: tuple[Cell, ...]
-    mixtures: Array
     names: MapNames  # of the maps that the paper's tests read
+    cells: tuple[Cell, ...] = ()
+    mixtures: Array = field(default_factory=lambda: np.empty((0, 0)))
     n_volumes: int = 0  # behind those maps
     details: dict[str, dict[str, Any]] = field(default_factory=dict)  # what measures noted of them
 
@@ -69,6 +71,7 @@ class Design:
     n_seats: int
     term: Term | None = None
     fault: str | None = None  # of the model, among these members
+    on_windows: "Design | None" = None  # the same stage or contrast, in those who have windows
 
     @property
     def name(self) -> str:
@@ -87,6 +90,31 @@ class Design:
     @property
     def why_skipped(self) -> str | None:
         return self.fault or too_few(len(self.members))
+
+    @property
+    def cells(self) -> list[Cell]:
+        return [cell for member in self.members for cell in member.cells]
+
+    @property
+    def scored(self) -> "Design":
+        """The design of every test but the ANOVAs."""
+        return self.on_windows if self.on_windows and self.may_use(self.on_windows) else self
+
+    @property
+    def measured_on(self) -> str:
+        """What the asymmetry of those tests comes from."""
+        cells = self.scored.cells
+        return SEGMENTS if not cells else SHORT_WINDOWS if cells[0].is_short else WINDOWS
+
+    def may_use(self, smaller: "Design") -> bool:
+        return not smaller.why_skipped and keeps_enough(len(smaller.members), len(self.members))
+
+    @property
+    def scales(self) -> Array:
+        """Of a stage or contrast: what each member's value is multiplied by, for equal variance."""
+        if not self.cells:
+            return np.sqrt([member.n_volumes for member in self.members])
+        return np.array([member.mixtures.clip(0).sum() for member in self.members])
 
     @property
     def size(self) -> int:
@@ -118,6 +146,11 @@ def stage_weights(stages: tuple[str, ...]) -> Array:
     return np.array([1, -1][: len(stages)], np.float32)
 
 
+def keeps_enough(n_kept: int, n_possible: int) -> bool:
+    """Longer windows see more of an effect, which pays for the loss of up to a third."""
+    return 3 * n_kept >= 2 * n_possible
+
+
 def too_few(n: int) -> str | None:
     if n >= MIN_PARTICIPANTS:
         return None
@@ -131,3 +164,19 @@ def pooling_note(participants: Iterable[Participant]) -> tuple[str, ...]:
     n_pooled = sum(len(labels) > 1 for labels in sessions)
     note = f"sessions are pooled in {n_pooled} participants; --model session compares them."
     return (note,) if n_pooled else ()
+
+
+def estimator_notes(designs: Iterable[Design]) -> list[str]:
+    """Which tests could not take the usual windows. Their sizes do not compare with others'."""
+    reasons = {
+        SHORT_WINDOWS: "too few participants have stretches that hold the usual windows",
+        SEGMENTS: "too few participants have windows",
+    }
+    titles = defaultdict(list)
+    for design in (design for design in designs if not design.why_skipped):
+        titles[design.measured_on].append(design.title)
+    return [
+        f"for {', '.join(titles[kind])}, everyone's asymmetry is measured on {kind}, since {why}."
+        for kind, why in reasons.items()
+        if kind in titles
+    ]

@@ -46,7 +46,7 @@ class GroupFiles:
         """Each member's mask."""
 
         def of_member(member: Member) -> Array:
-            if not self.design.term:
+            if not member.cells:
                 return self.reader.coverage(member.names)
             stages = {cell.stage for cell in member.cells}
             masks = [self.reader.coverage(replace(member.names, stages=(s,))) for s in stages]
@@ -61,6 +61,15 @@ class GroupFiles:
     @cached_property
     def sd(self) -> Array:
         return self._per_stage("sd")
+
+    def among(self, design: Design) -> "GroupFiles":
+        """For a design with some of these members, at the same places.
+
+        A contrast's windows can lose some: they come from runs that its matched pieces do not need.
+        """
+        files = replace(self, design=design)
+        files.mask = self.mask & files.mask if design.is_contrast and design.cells else self.mask
+        return files
 
     def read(self, suffix: str, levels: list[dict[str, str]]) -> Array:
         members, read = self.design.members, self.reader.within(self.mask)
@@ -80,8 +89,8 @@ class GroupFiles:
     def effect(self, suffix: str) -> Array:
         return self.design.effect(self._per_stage(suffix))
 
-    def rows(self, columns: Sequence[str]) -> Array:
-        """A model's rows of these columns of the windows: (columns, rows, places)."""
+    def rows(self, columns: Sequence[str]) -> dict[str, Array]:
+        """The model's rows (rows, places) for each of these columns of the windows."""
         owners, read = self.design.owners, self.reader.cells_within(self.mask, columns)
         values = np.empty((len(columns), len(owners), self.mask.sum()), np.float32)
 
@@ -91,7 +100,7 @@ class GroupFiles:
             values[:, owners == index] = member.mixtures.astype(np.float32) @ cells
 
         thread_map(fill, range(len(self.design.members)), self.n_jobs)
-        return values
+        return dict(zip(columns, values, strict=True))
 
     def write_map(self, suffix: str, whole: Array, description: str, **entities: str) -> None:
         self._writer.map(self.name(suffix, **entities), whole, self.domain, description)

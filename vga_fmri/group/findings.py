@@ -63,6 +63,7 @@ class Finding:
     means: Array  # (the model's rows, results)
     strengths: Array  # of those results
     null: Array
+    draws: Array  # which of the null's draws each flip of the whole study amounts to
     table: tuple[str, tuple[str, ...]] | None  # the clusters table's name and columns
     curves: list[Array] = field(default_factory=list)  # per cluster: (participants, 2, 8)
 
@@ -132,6 +133,7 @@ def record_finding(
         results=results,
         strengths=clusters.strengths[:n_listed],
         null=clusters.null,
+        draws=files.design.flips(files.cohort.inference)[1],
         table=_write_clusters(files, tested, labels, columns) if domain.has_clusters else None,
     )
 

@@ -68,8 +68,9 @@ class Question:
 
     def table(self, cells: Sequence[Cell], root: Path) -> tuple[pd.DataFrame, bool]:
         """A row for each cell, and whether the formula tells sessions apart."""
-        table = pd.DataFrame(map(vars, cells), columns=["participant", "n_volumes", *_OF_CELLS])
-        table = table.rename(columns={"participant": "_owner", "n_volumes": "_weight"})
+        private = {"participant": "_owner", "n_volumes": "_weight", "is_short": "_is_short"}
+        table = pd.DataFrame(map(vars, cells), columns=[*private, *_OF_CELLS])
+        table = table.rename(columns=private)
         keys = [(cell.participant, cell.session) for cell in cells]
         by_session, others = "session" in self.variables, set(self.variables) - set(_OF_CELLS)
         covariates = Covariates(root, list(dict(keys))) if others else None
@@ -80,7 +81,7 @@ class Question:
         table["mean_fd"] = table["mean_fd"].astype(float)
         if not by_session:
             weights = table["_weight"].where(table["mean_fd"].notna())
-            pooled = [table["_owner"], table["stage"]]
+            pooled = [table["_owner"], table["stage"], table["_is_short"]]
             totals = (weights * table["mean_fd"]).groupby(pooled).transform("sum")
             table["mean_fd"] = totals / weights.groupby(pooled).transform("sum")
         if any("trend(" in str(term) for term in self.terms):

@@ -1,13 +1,15 @@
 """The tests that are linear models: `combined`, and each test of a term of --model."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 
 from vga_fmri.arrays import Array
+from vga_fmri.group.design import Design
 from vga_fmri.group.files import GroupFiles
 from vga_fmri.group.findings import Finding, ThresholdedMap, record_finding
 from vga_fmri.measures import window_columns
+from vga_fmri.measures.base import Column
 from vga_fmri.measures.degrees import COMBINED, main_score
 from vga_fmri.measures.evidence import Evidence
 from vga_fmri.settings import COMBINED_FWHM, COMBINED_TEST, VOXEL_P
@@ -18,13 +20,19 @@ from vga_fmri.stats.linear import Model
 from vga_fmri.stats.residual_flips import Clustering, model_test
 
 
+def model_of(design: Design) -> Model:
+    if term := design.term:
+        return Model(term.tested, term.nuisance, design.owners)
+    return Model.of_mean(design.scales)
+
+
+def tested_columns(graphs: Sequence[str]) -> list[Column]:
+    return [column for column in window_columns(graphs) if column.test or column.name in COMBINED]
+
+
 def test_term(files: GroupFiles) -> Iterator[Finding | None]:
-    term = files.design.term
-    assert term
-    model = Model(term.tested, term.nuisance, files.design.owners)
-    columns = [c for c in window_columns(files.cohort.graphs) if c.test or c.name in COMBINED]
-    names = [column.name for column in columns]
-    rows = dict(zip(names, files.rows(names), strict=True))
+    model, columns = model_of(files.design), tested_columns(files.cohort.graphs)
+    rows = files.rows([column.name for column in columns])
     yield test_combined(files, rows, model)
     for column in (column for column in columns if column.test):
         mask, (values,) = _testable(files, model, rows[column.name])

@@ -17,7 +17,16 @@ from formulaic.parser.types import Term as FormulaTerm
 
 from vga_fmri.arrays import Array
 from vga_fmri.errors import InputError
-from vga_fmri.group.design import Design, Member, Participant, Term, pooling_note, too_few
+from vga_fmri.group.design import (
+    Design,
+    Member,
+    Participant,
+    Term,
+    estimator_notes,
+    keeps_enough,
+    pooling_note,
+    too_few,
+)
 from vga_fmri.group.formulas import Question, variables_of
 from vga_fmri.settings import Settings
 from vga_fmri.stages.sampling import distinct_times, spell_times
@@ -38,7 +47,7 @@ def model_designs(
     cells = [cell for participant in participants for cell in participant.cells]
     if not cells:
         raise InputError(
-            f"{settings.out_dir}: no participant has comparable windows, which --model needs. Run "
+            f"{settings.out_dir}: no participant has windows, which --model needs. Run "
             "the level 'all'; if the stages' stretches are brief, with a shorter --window."
         )
     table, by_session = question.table(cells, settings.tables_root)
@@ -54,7 +63,7 @@ def model_designs(
     designs = []
     for term, label in zip(question.tested, _labels(question.tested), strict=True):
         of_term = [
-            _Fit(question, term, label, participants, cells, gaps).design(rows)
+            _Fit(question, term, label, participants, cells, gaps).best_design(rows)
             for rows in [table[table["stage"].isin(fit)] for fit in fits] or [table]
         ]
         if all(design.why_skipped for design in of_term):
@@ -69,6 +78,7 @@ def model_designs(
         f"{name} is left out of the model{' in part' * (name in present)}: {why}."
         for name, why in gaps.items()
     ]
+    notes += estimator_notes(designs)
     if not by_session:
         notes += pooling_note(participants)
     return tuple(designs), tuple(notes)
@@ -83,10 +93,24 @@ class _Fit:
     cells: Sequence[Cell]  # the table's index counts these
     gaps: dict[str, str]
 
-    def design(self, table: pd.DataFrame) -> Design:
+    def best_design(self, table: pd.DataFrame) -> Design:
+        """On the usual windows, unless they lose too much of what the short ones keep.
+
+        Segments cannot stand in here. Their lengths differ between people, and shift the asymmetry.
+        """
+        usual = self._design(table[~table["_is_short"]])
+        if not table["_is_short"].any():
+            return usual
+        short = self._design(table[table["_is_short"]])
+        keeps_cells = usual.stages == short.stages and keeps_enough(
+            len(usual.cells), len(short.cells)
+        )
+        return usual if keeps_cells and short.may_use(usual) else short
+
+    def _design(self, table: pd.DataFrame) -> Design:
         stages, present = tuple(in_order(table["stage"])), set(table["_owner"])
         absent = {
-            p.name: self.gaps.get(p.name, "too few volumes in comparable windows")
+            p.name: self.gaps.get(p.name, "too few volumes in windows")
             for p in self.participants
             if p.name not in present
         }
@@ -153,7 +177,7 @@ class _Fit:
             basis = orthonormal(scales * crossed[rows], beyond=orthonormal(scales * removed[rows]))
             if basis.size:
                 cells = tuple(self.cells[index] for index in table.index[rows])
-                members.append(Member(participant, cells, (scales * basis).T, participant.names))
+                members.append(Member(participant, participant.names, cells, (scales * basis).T))
                 mixtures.append(np.zeros((basis.shape[1], len(table))))
                 mixtures[-1][:, rows] = members[-1].mixtures
         return members, np.vstack(mixtures)

@@ -13,7 +13,7 @@ from vga_fmri.measures.evidence import Curves, Score
 from vga_fmri.outputs.names import bids_name
 from vga_fmri.settings import DEGREES, VIEWS, VOXEL_P
 from vga_fmri.stats import Clusters, paper_cluster_test
-from vga_fmri.stats.anova import Scores, as_z, interaction_scores, single_scores
+from vga_fmri.stats.anova import Scores, as_z, interaction_scores, weighted_scores
 from vga_fmri.stats.clusters import flip_clusters
 from vga_fmri.stats.largest import largest_statistic_test
 from vga_fmri.stats.linear import Model
@@ -53,7 +53,8 @@ def test_curves(files: GroupFiles, evidence: Curves) -> Finding:
         whole = domain.expand(values, mask, outside=int(stat == "p"))
         files.write_map("statmap", whole, description, **evidence.entities, stat=stat)
 
-    thresholded = ThresholdedMap(evidence, "F", anova.f, p, z, clusters, mask, _unweighted(y))
+    unweighted = Model.of_mean(np.ones(len(y)))
+    thresholded = ThresholdedMap(evidence, "F", anova.f, p, z, clusters, mask, unweighted)
     rows: list[dict[str, Any]] = []
     curves = []
     for places, peak in thresholded.surviving(inference):
@@ -72,22 +73,26 @@ def test_curves(files: GroupFiles, evidence: Curves) -> Finding:
     return replace(record_finding(files, thresholded, rows, columns), curves=curves)
 
 
-def test_score(files: GroupFiles, evidence: Score) -> Finding | None:
-    """The t test, wherever enough participants have a value."""
+def test_score(files: GroupFiles, evidence: Score, scales: Array) -> Finding | None:
+    """The t test, wherever enough participants have a value. Each value comes times its scale."""
     domain = files.domain
     testable = domain.testable(np.isfinite(evidence.asymmetry))
     if not testable.any():
         return None
     values, mask = evidence.asymmetry.compress(testable, axis=1), files.mask.copy()
     mask[files.mask] = testable
-    clusters = _infer(files, single_scores(np.nan_to_num(values)), np.isfinite(values), mask)
-    anova, mean = clusters.anova, known_mean(values)
+    present, known = np.isfinite(values), np.nan_to_num(values)
+    own_scales = present * scales[:, None].astype(np.float32)
+    clusters = _infer(files, weighted_scores(known, own_scales), present, mask)
+    anova, mean = clusters.anova, scales @ known / (scales @ own_scales)
     t, z = np.sign(mean) * np.sqrt(anova.f), np.sign(mean) * as_z(anova.p / 2)
     description = f"t({_df(anova.df[1])}) of {evidence.quantity}; of a contrast, first minus second"
     whole = domain.expand(evidence.sign * t, mask)
     files.write_map("statmap", whole, description, **evidence.entities, stat="t")
     evidence = replace(evidence, asymmetry=values)
-    thresholded = ThresholdedMap(evidence, "t", t, anova.p, z, clusters, mask, _unweighted(values))
+    thresholded = ThresholdedMap(
+        evidence, "t", t, anova.p, z, clusters, mask, Model.of_mean(scales)
+    )
     rows = [
         {
             "peak_t": float(evidence.sign * t[peak]),
@@ -97,10 +102,6 @@ def test_score(files: GroupFiles, evidence: Score) -> Finding | None:
         for places, peak in thresholded.surviving(files.cohort.inference)
     ]
     return record_finding(files, thresholded, rows, ("peak_t", "df", "mean"))
-
-
-def _unweighted(values: Array) -> Model:
-    return Model.of_mean(np.ones(len(values)))
 
 
 def _direction(curves: Array, stages: tuple[str, ...]) -> dict[str, Any]:

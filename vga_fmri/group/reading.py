@@ -13,7 +13,6 @@ from vga_fmri.domains import Domain
 from vga_fmri.group.cohort import Cohort
 from vga_fmri.group.design import Participant
 from vga_fmri.inputs.atlases import Atlas
-from vga_fmri.measures import window_columns
 from vga_fmri.outputs.names import MapNames, windows_name
 from vga_fmri.stages.windows import Cell
 
@@ -42,12 +41,16 @@ class Reader:
     def cells_within(
         self, mask: Array, columns: Sequence[str]
     ) -> Callable[[Participant, Cell], Array]:
-        stored = [column.name for column in window_columns(self.cohort.method.mapping.graph)]
-        read, wanted = self.within(mask), [stored.index(name) for name in columns]
+        """What reads (columns, places). A column that a cell lacks was not measured, and is NaN."""
+        read = self.within(mask)
 
         def read_cell(participant: Participant, cell: Cell) -> Array:
             names = replace(participant.names, stages=(cell.stage,))
-            return read(names, windows_name(cell, names.domain))[wanted]
+            stored = dict(
+                zip(cell.columns, read(names, windows_name(cell, names.domain)), strict=True)
+            )
+            lacking = np.full(mask.sum(), np.nan, np.float32)
+            return np.array([stored.get(name, lacking) for name in columns])
 
         return read_cell
 

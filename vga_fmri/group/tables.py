@@ -23,11 +23,9 @@ RESULT_COLUMNS = (
 def add_study_p(cohort: Cohort, outcomes: list[Outcome]) -> None:
     """Correct across maps, in two families. The paper's simulated nulls share no draws."""
     families = defaultdict(list)
-    for outcome in (outcome for outcome in outcomes if outcome.findings):
-        _, draws = outcome.design.flips(cohort.inference)
-        for finding in outcome.findings:
-            if finding.is_combined or cohort.inference.inference != "paper":
-                families[finding.is_combined].append((finding, finding.null[draws]))
+    for finding in (finding for outcome in outcomes for finding in outcome.findings):
+        if finding.is_combined or cohort.inference.inference != "paper":
+            families[finding.is_combined].append((finding, finding.null[finding.draws]))
     for findings, nulls in (zip(*family, strict=True) for family in families.values()):
         corrected = study_wide_p([finding.strengths for finding in findings], nulls)
         for finding, values in zip(findings, corrected, strict=True):
@@ -123,4 +121,6 @@ def _test_row(cohort: Cohort, outcome: Outcome) -> dict[str, Any]:
         "n_study_wide": sum(p <= FAMILY_P for p in headline),
         "term": design.term and design.term.name,
         "effect": design.term and design.term.comparison,
+        "measured_on": None if outcome.why_skipped else design.measured_on,
+        "n_measured": None if outcome.why_skipped else len(design.scored.members),
     }

@@ -21,6 +21,7 @@ GLOBAL_SIGNAL = "global_signal"
 COMPUTED_SIGNALS = (*TISSUES, GLOBAL_SIGNAL)
 DISPLACEMENT = "framewise_displacement"
 NON_STEADY = "non_steady_state*"
+OUTLIERS, KEEP = ("outlier*", "motion_outlier*"), "keep"
 _DIFFERENCE = re.compile("derivative|dvars|displacement|rmsd|^fd$")  # these have no first value
 
 
@@ -96,6 +97,11 @@ class Confounds:
     def flagged(self, *patterns: str) -> Array:
         """The volumes at which any column that matches is not 0."""
         return np.flatnonzero(np.any(self.select(self.names(*patterns)), axis=0))
+
+    def gaps(self) -> Array:
+        """The volumes that its columns flag as outliers, or as not to be kept."""
+        dropped = np.flatnonzero(self.select([KEEP])[0] == 0) if self.names(KEEP) else ()
+        return np.union1d(self.flagged(*OUTLIERS), dropped).astype(int)
 
     def _column(self, name: str) -> Array:
         table, index = self._columns[name]

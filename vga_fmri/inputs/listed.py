@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from vga_fmri.errors import InputError
-from vga_fmri.inputs.confounds import DISPLACEMENT, MOTION, Confounds
+from vga_fmri.inputs.confounds import DISPLACEMENT, KEEP, MOTION, OUTLIERS, Confounds
 from vga_fmri.inputs.files import BidsFile, Dataset
 from vga_fmri.inputs.runs import Preprocessed, Recording, Scrubbing, Source
 from vga_fmri.inputs.scrubbing import fit_rows
@@ -18,8 +18,6 @@ from vga_fmri.tables import MISSING, Row, column_key, read_rows, to_number
 
 _REQUIRED = ("subject", "bold", "repetition_time", "stages")
 _OPTIONAL = ("session", "mask", "confounds", "space", "atlas", "stage_offset")
-_FLAGS = ("outlier*", "motion_outlier*")
-_KEEP = "keep"
 UNNAMED_SPACE = "common"
 
 
@@ -55,13 +53,11 @@ class ListedSource(Source):
         if not self.confounds:
             return Scrubbing()
         table = Confounds([self.confounds], data.path)
-        n_rows, gaps = len(table.tables[0]), table.flagged(*_FLAGS)
-        if table.names(_KEEP):
-            gaps = np.union1d(gaps, np.setdiff1d(np.arange(n_rows), table.flagged(_KEEP)))
-        elif not table.names(*_FLAGS, DISPLACEMENT, *MOTION):
+        n_rows, gaps = len(table.tables[0]), table.gaps()
+        if not table.names(KEEP, *OUTLIERS, DISPLACEMENT, *MOTION):
             raise InputError(
                 f"{self.confounds}: no column tells of movement. Name one {DISPLACEMENT}, outlier "
-                f"(1 for a gap) or {_KEEP} (0 for a gap), or six {', '.join(MOTION)}."
+                f"(1 for a gap) or {KEEP} (0 for a gap), or six {', '.join(MOTION)}."
             )
         if data.n_volumes < n_rows and not len(gaps) and table.names(DISPLACEMENT):
             gaps = np.flatnonzero(table.select([DISPLACEMENT])[0] > self.fd_threshold)

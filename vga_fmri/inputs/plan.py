@@ -1,9 +1,12 @@
 """What will be done for one participant."""
 
 from collections import Counter, defaultdict
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import product
 from pathlib import Path
 
+from vga_fmri.arrays import Array
 from vga_fmri.domains import Domain, Regions, Voxels
 from vga_fmri.grids import finest
 from vga_fmri.images import Image
@@ -17,7 +20,7 @@ from vga_fmri.stages.sampling import distinct_times
 from vga_fmri.stages.segments import Segment, apply_minimums
 from vga_fmri.stages.timeline import Reading
 from vga_fmri.stages.vocabulary import in_order
-from vga_fmri.stages.windows import Cell, lay_windows, window_length
+from vga_fmri.stages.windows import Cell, WindowSet, lay_windows
 
 
 @dataclass(frozen=True)
@@ -72,42 +75,47 @@ class Plan:
     @property
     def usable_segments(self) -> list[Segment]:
         """The segments with the minimums applied, before any censoring."""
-        return apply_minimums(self.segments, self.method)
+        return apply_minimums(self.segments, self.method, self.repetition_times)
 
     @property
     def repetition_times(self) -> dict[str, float]:
         return {run.name: run.repetition_time for run in self.runs}
 
-    def samples(self, segments: list[Segment]) -> list[Sample]:
-        return draw_samples(segments, self.method, self.repetition_times)
+    def samples(self, *by_width: Sequence[Segment]) -> list[Sample]:
+        return draw_samples(by_width, self.method, self.repetition_times)
 
-    def windowed(self, segments: list[Segment]) -> list[Sample]:
+    def window_sets(
+        self, segments: Sequence[Segment], clearances: Mapping[str, Array]
+    ) -> list[WindowSet]:
         """The windows of each stage in each session, where they hold half the usual minimum."""
-        runs, cells = {run.name: run for run in self.runs}, defaultdict(list)
+        sessions, cells = {run.name: run.session for run in self.runs}, defaultdict(list)
         for segment in segments:
             if segment.stage and not segment.reason:
-                cells[runs[segment.bold].session, segment.stage].append(segment)
-        samples = []
-        for (session, stage), used in cells.items():
-            lengths = [window_length(self.method, runs[s.bold].repetition_time) for s in used]
-            samples.append(Sample(stage, lay_windows(used, lengths), None, True, session))
-        return [s for s in samples if 2 * s.n_volumes >= self.method.mapping.min_volumes]
+                cells[segment.stage, sessions[segment.bold]].append(segment)
+        times, sets = self.repetition_times, []
+        for is_short, ((stage, session), used) in product((False, True), cells.items()):
+            windows = lay_windows(used, self.method, times, clearances, is_short)
+            sets.append(WindowSet(stage, session, is_short, windows))
+        return [s for s in sets if 2 * s.n_volumes >= self.method.mapping.min_volumes]
 
-    def cell(self, windowed: Sample) -> Cell:
+    def cell(self, windows: WindowSet) -> Cell:
         """As far as it is known before counting."""
         times = self.repetition_times
         return Cell(
             participant=self.name,
-            session=windowed.session,
-            stage=windowed.stage,
-            n_volumes=windowed.n_volumes,
-            lengths=sorted({window.n_volumes for window in windowed.pieces}),
-            repetition_times=distinct_times(times[window.bold] for window in windowed.pieces),
+            session=windows.session,
+            stage=windows.stage,
+            n_volumes=windows.n_volumes,
+            lengths=sorted({window.n_volumes for window in windows.pieces}),
+            repetition_times=distinct_times(times[window.bold] for window in windows.pieces),
+            is_short=windows.is_short,
         )
 
     def unlike_pairs(self, segments: list[Segment]) -> list[Pair]:
         """The contrasts that only unlike repetition times keep this participant from."""
-        as_if_alike = draw_samples(segments, self.method, dict.fromkeys(self.repetition_times, 1.0))
+        times = self.repetition_times
+        alike = dict.fromkeys(times, max(times.values(), default=0))
+        as_if_alike = draw_samples([segments], self.method, alike)
         drawn = {sample.pair for sample in self.samples(segments)}
         return list(dict.fromkeys(s.pair for s in as_if_alike if s.pair and s.pair not in drawn))
 

@@ -8,8 +8,9 @@ from pathlib import Path
 
 import numpy as np
 
-from vga_fmri.arrays import Array, is_blank
+from vga_fmri.arrays import Array
 from vga_fmri.errors import InputError
+from vga_fmri.filling import filled_volumes
 from vga_fmri.numeric import read_numeric
 from vga_fmri.settings import MAX_VOLUMES
 
@@ -23,7 +24,8 @@ class RegionTable:
     path: Path
     regions: tuple[str, ...]
     n_volumes: int
-    blank: tuple[int, ...]
+    filled: tuple[int, ...]
+    holds_voxels = False
     dtype = "f8"
     slope = 1.0
     intercept = 0.0
@@ -38,8 +40,8 @@ class RegionTable:
         lacking = np.full(len(values), np.nan)
         yield slice(0, len(values)), np.array([columns.get(r, lacking) for r in self.regions]).T
 
-    def blank_volumes(self) -> list[int]:
-        return list(self.blank)
+    def filled_volumes(self) -> list[int]:
+        return list(self.filled)
 
 
 def open_region_table(path: Path) -> RegionTable:
@@ -49,9 +51,7 @@ def open_region_table(path: Path) -> RegionTable:
             f"{path}: {len(values):,} volumes × {len(names):,} regions is past the limits of "
             f"{MAX_VOLUMES:,} and {MAX_REGIONS:,}. Give voxels as an image."
         )
-    # A lone region may be 0 by chance.
-    blank = is_blank(values) if len(names) > 1 else np.isnan(values[:, 0])
-    return RegionTable(path, tuple(names), len(values), tuple(np.flatnonzero(blank).tolist()))
+    return RegionTable(path, tuple(names), len(values), tuple(filled_volumes(values)))
 
 
 def transposed_error(path: Path, finding: str) -> InputError:

@@ -58,7 +58,7 @@ class Study:
                     stages, readings[run.name] = scored
                     runs.append(self._with_physio(run, source, notes))
                     segments += cut(run.name, stages)
-        useful = {s.bold for s in apply_minimums(segments, self.method) if not s.reason}
+        useful = {s.bold for s in apply_minimums(segments, self.method, {}) if not s.reason}
         if runs and self.method.is_raw:
             with _noting(problems):
                 t1w = open_image(self._layout.t1w(subject, notes))

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from vga_fmri.measures.ava import Ava
 from vga_fmri.measures.base import Column, Measure
+from vga_fmri.measures.controls import AsymmetryControls
 from vga_fmri.measures.degrees import DegreeCdf
 from vga_fmri.measures.delta_vga import DeltaVga
 from vga_fmri.measures.driving import DrivingDegree
@@ -17,9 +18,11 @@ def measures(graphs: Sequence[str]) -> list[Measure]:
         Ava(),
         Sd(),
         Skewness(),
+        AsymmetryControls(graphs[0]),
     ]
 
 
 def window_columns(graphs: Sequence[str]) -> list[Column]:
     """In the order in which they are stored."""
-    return [column for measure in measures(graphs) for column in measure.window_columns]
+    columns = (column for measure in measures(graphs) for column in measure.window_columns)
+    return sorted(columns, key=lambda column: column.is_control)

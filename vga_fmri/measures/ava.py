@@ -6,11 +6,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from vga_fmri.arrays import Array
-from vga_fmri.cuts import EXTREMA_DECAYS, level
 from vga_fmri.measures.base import Column, Map, Measure, Totals
 from vga_fmri.measures.evidence import Score, StoredMaps
-from vga_fmri.measures.pieces import Piece, Pieces, Windows
-from vga_fmri.visibility.extrema import extrema_scatter, log_variance_ratio
+from vga_fmri.measures.graphs import Pieces, Stretches
+from vga_fmri.visibility.extrema import log_variance_ratio
+
+_ROUNDING = 1e-5  # a share of the squares that float32 may leave of equal extrema
 
 
 @dataclass(frozen=True)
@@ -21,15 +22,12 @@ class Ava(Measure):
 
     def count(self, pieces: Pieces) -> Array:
         """The scatter of peaks and of pits in units of the run's variance, each with its dof."""
-        segments = [piece.values for piece in pieces]
-        if pieces[0].is_levelled:  # these can be too short for two peaks each
-            segments = [np.hstack([_joinable(piece) for piece in pieces])]
-        return _columns(segments, pieces.squares / pieces.n_volumes)
+        if pieces.layout.is_levelled:  # these can be too short for two peaks each
+            return self.count_windows(pieces)
+        return _columns(pieces.layout.total(_scatter(pieces.extrema)), pieces)
 
-    def count_windows(self, windows: Windows) -> Array:
-        (piece,) = windows.stacked
-        variance = windows.total(piece.squares)[:, 0] / windows.weights.sum()
-        return _columns([_joinable(piece).reshape(windows.n_places, -1)], variance)
+    def count_windows(self, windows: Stretches) -> Array:
+        return _columns(_scatter(windows.layout.total(windows.extrema)), windows)
 
     def maps(self, sides: Sequence[Totals]) -> Iterator[Map]:
         for side in sides:
@@ -46,13 +44,15 @@ class Ava(Measure):
         )
 
 
-def _joinable(piece: Piece) -> Array:
-    """Centred, and with NaN at the end, so that pieces can be joined to pool their peaks."""
-    rows = level(piece.centred, EXTREMA_DECAYS) if piece.is_levelled else piece.centred
-    return np.hstack([rows, np.full((len(rows), 1), np.nan)])
+def _scatter(extrema: Array) -> Array:
+    """From the extrema's number, sum and squares to their centred squares and dof, on axis 2."""
+    number, total, squares = np.moveaxis(extrema, 2, 0)
+    centred = squares - total**2 / np.maximum(number, 1e-9)
+    centred *= (number > 1) & (centred > _ROUNDING * squares)
+    return np.stack([centred, np.maximum(number - 1, 0)], axis=2)
 
 
-def _columns(segments: list[Array], variance: Array) -> Array:
-    scatter = extrema_scatter(segments)
-    scatter[..., 0] /= np.maximum(variance[:, None], 1e-300, dtype=np.float64)
-    return scatter.reshape(len(scatter), -1).astype(np.float32)
+def _columns(scatter: Array, stretches: Stretches) -> Array:
+    variance = stretches.powers[0] / stretches.n_nodes
+    scatter[:, :, 0] /= np.maximum(variance[:, None], np.finfo(np.float32).tiny)
+    return scatter.reshape(len(scatter), 4, -1).swapaxes(1, 2)

@@ -9,7 +9,7 @@ import numpy as np
 
 from vga_fmri.arrays import Array
 from vga_fmri.measures.evidence import Evidence, Ingredient, StoredMaps
-from vga_fmri.measures.pieces import Pieces, Windows
+from vga_fmri.measures.graphs import Pieces, Stretches, Windows
 
 
 @dataclass(frozen=True)
@@ -18,8 +18,9 @@ class Totals:
 
     stage: str
     columns: Array  # (places, columns)
-    volumes: Array  # (places,), interpolated as the columns were
-    lengths: tuple[int, ...]  # of the pieces
+    nodes: Array  # (places,): how many were counted, interpolated as the columns were
+    n_nodes: int = 0  # the same, where every run covers a place
+    lengths: tuple[int, ...] = ()  # of the segments, in time steps
 
 
 @dataclass(frozen=True)
@@ -37,30 +38,30 @@ class Map:
 
 @dataclass(frozen=True)
 class Column:
-    """One number per place, from comparable windows. With a `test`, models are fitted to it."""
+    """One number per place, from windows. With a `test`, models are fitted to it."""
 
     name: str
     test: str | None = None
     title: str = ""
     entities: dict[str, str] = field(default_factory=dict)
+    is_control: bool = False  # only a finding's controls read it
 
 
 @dataclass(frozen=True)
-class Measure(ABC):
+class Measure:
     """Columns that add up over runs, the maps that follow from their sums, and their tests."""
 
     # Interpolation shrinks whatever is not linear in the counts: those take the nearest voxel.
     interpolated: ClassVar[bool] = True
-    in_contrasts: ClassVar[bool] = True
     sentence: ClassVar[str] = ""  # for the methods paragraph
 
-    @abstractmethod
-    def count(self, pieces: Pieces) -> Array:
-        """One run's columns (places, columns), for its pieces of one stage."""
+    def count(self, pieces: Pieces) -> Sequence[Array] | Array:
+        """One run's columns (places, columns) for each set of pieces, or for the first few."""
+        return ()
 
-    @abstractmethod
     def maps(self, sides: Sequence[Totals]) -> Iterator[Map]:
         """The maps of one stage, or of the two sides of a contrast."""
+        return iter(())
 
     def evidence(self, stored: StoredMaps) -> Iterator[Evidence | Ingredient]:
         """What the group level tests."""
@@ -68,12 +69,12 @@ class Measure(ABC):
 
     @property
     def window_columns(self) -> tuple[Column, ...]:
-        """What it gives on comparable windows. If anything, it has the two methods below."""
+        """What it gives on windows. If anything, it has the two methods below."""
         return ()
 
-    def count_windows(self, windows: Windows) -> Array:
-        """As `count`."""
-        return windows.total(self.count(windows.stacked))
+    def count_windows(self, windows: Windows) -> Sequence[Array] | Array:
+        """As `count`, for each set of windows."""
+        return ()
 
     def window_values(self, totals: Totals) -> Array:
         """(places, `window_columns`)."""
@@ -81,15 +82,15 @@ class Measure(ABC):
 
 
 @dataclass(frozen=True)
-class RunAverage(Measure):
-    """One number per run and place, averaged over the runs by their volumes."""
+class RunAverage(Measure, ABC):
+    """One number per run and place, averaged over the runs by their nodes."""
 
     suffix: ClassVar[str]
     description: ClassVar[str]
 
     @abstractmethod
-    def of_run(self, pieces: Pieces) -> Array:
-        """(places,); NaN where it is undefined."""
+    def of_run(self, stretches: Stretches) -> Array:
+        """(sets, places); NaN where it is undefined."""
 
     @property
     def window_columns(self) -> tuple[Column, ...]:
@@ -98,11 +99,14 @@ class RunAverage(Measure):
     def of_average(self, average: Array) -> Array:
         return average
 
-    def count(self, pieces: Pieces) -> Array:
+    def count(self, pieces: Stretches) -> Array:
         values = self.of_run(pieces)
         defined = np.isfinite(values)
-        columns = np.stack([defined, np.where(defined, values, 0)], axis=1, dtype=np.float32)
-        return columns * pieces.n_volumes
+        columns = np.stack([defined, np.where(defined, values, 0)], axis=2, dtype=np.float32)
+        return columns * pieces.n_nodes[..., None]
+
+    def count_windows(self, windows: Windows) -> Array:
+        return self.count(windows)
 
     def maps(self, sides: Sequence[Totals]) -> Iterator[Map]:
         for side in sides:

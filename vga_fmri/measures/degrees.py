@@ -8,9 +8,9 @@ import numpy as np
 from vga_fmri.arrays import Array
 from vga_fmri.measures.base import Column, Map, Measure, Totals
 from vga_fmri.measures.evidence import Curves, Evidence, Ingredient, Score, StoredMaps
-from vga_fmri.measures.pieces import Pieces, Windows
+from vga_fmri.measures.graphs import Pieces, Windows
 from vga_fmri.settings import DEGREES, VIEWS
-from vga_fmri.visibility.graphs import summed_scores, top_minus_bottom
+from vga_fmri.visibility.graphs import top_minus_bottom
 
 # An HVG's mean degree is the same in both views, so its asymmetry is one of shape. Upward
 # haemodynamic events move the top graph's nodes from degrees 3 and 4 to 5 and 6.
@@ -38,20 +38,20 @@ class DegreeCdf(Measure):
 
     def count(self, pieces: Pieces) -> Array:
         counts = pieces.cumulative_counts(self.graph)
-        return counts.reshape(len(counts), -1).astype(np.uint16)
+        return counts.reshape(len(counts), -1, counts.shape[-1]).swapaxes(1, 2)
 
     def cdfs(self, totals: Totals) -> Array:
         """(places, views, degrees)."""
-        shares: Array = totals.columns / totals.volumes[:, None]
+        shares: Array = totals.columns / totals.nodes[:, None]
         return shares.reshape(-1, len(VIEWS), len(DEGREES))
 
     def asymmetry(self, totals: Totals) -> Array:
-        return np.asarray(top_minus_bottom(self.cdfs(totals)) @ self._weights[0])
+        return np.asarray(top_minus_bottom(self.cdfs(totals)) @ self.weights[0])
 
     def maps(self, sides: Sequence[Totals]) -> Iterator[Map]:
         graph = {"graph": self.graph}
         for side in sides:
-            cdfs, n_nodes = self.cdfs(side), sum(side.lengths)
+            cdfs, n_nodes = self.cdfs(side), side.n_nodes
             if len(sides) > 1:
                 description = "Top minus bottom CDF, length-matched"
                 yield Map(
@@ -71,7 +71,7 @@ class DegreeCdf(Measure):
         else:
             levels = stored.read("cdf", [graph | {"view": view} for view in VIEWS])
         # By participant, so that no second copy of the curves is ever in memory.
-        values = np.stack([self._weights @ (first - second) for first, second in levels], axis=1)
+        values = np.stack([self.weights @ (first - second) for first, second in levels], axis=1)
         yield from map(Ingredient, SCORES[self.graph], values)
         mean = Score(
             test=f"signed-{self.graph}",
@@ -105,17 +105,25 @@ class DegreeCdf(Measure):
         asymmetry, *others = SCORES[self.graph]
         entities = {"graph": self.graph, "measure": "asymmetry"}
         tested = Column(asymmetry, f"signed-{self.graph}", self.graph.upper(), entities)
-        return tested, *map(Column, others), Column(first_half(asymmetry))
+        first, second = halves(asymmetry)
+        return tested, *map(Column, others), Column(first), Column(second, is_control=True)
 
     def count_windows(self, windows: Windows) -> Array:
-        scores = summed_scores(windows.stacked[0].degrees(self.graph), self._weights)
-        return np.hstack([windows.total(scores), 2 * windows.total(scores[:, :1], early=True)])
+        """The scores, and then for each half its asymmetry and its nodes."""
+        scores, layout = windows.scores(self.graph, self.weights), windows.layout
+        nodes = np.broadcast_to(layout.spans.lengths[:, None], scores[:, 0].shape)
+        with_nodes = np.stack([scores[:, 0], nodes], axis=1, dtype=np.float32)
+        by_half = [layout.total(with_nodes, half) for half in layout.halves]
+        return np.concatenate([layout.total(scores), *by_half], axis=1).swapaxes(1, 2)
 
     def window_values(self, totals: Totals) -> Array:
-        return np.asarray(totals.columns / totals.volumes[:, None])
+        scores, by_half = np.split(totals.columns, [len(self.weights)], axis=1)
+        with np.errstate(invalid="ignore"):  # brief data have no halves
+            return np.hstack([scores / totals.nodes[:, None], by_half[:, ::2] / by_half[:, 1::2]])
 
     @property
-    def _weights(self) -> Array:
+    def weights(self) -> Array:
+        """(scores, degrees)."""
         return np.array(list(SCORES[self.graph].values()))
 
 
@@ -124,6 +132,6 @@ def main_score(graphs: Sequence[str]) -> str:
     return next(iter(SCORES[graphs[0]]))
 
 
-def first_half(score: str) -> str:
-    """The column that has this score for the first half of a participant's data."""
-    return f"{score}_first_half"
+def halves(score: str) -> tuple[str, str]:
+    """The columns that have this score for the first half of each run, and for the second."""
+    return f"{score}_first_half", f"{score}_second_half"

@@ -9,30 +9,42 @@ from scipy import sparse
 
 from vga_fmri.arrays import Array
 from vga_fmri.measures.base import Map, Measure, Totals
-from vga_fmri.measures.pieces import Pieces
+from vga_fmri.measures.graphs import Pieces
 from vga_fmri.settings import MAX_VOLUMES
-from vga_fmri.visibility.graphs import found_and_chance, histogram_distance
+from vga_fmri.visibility.graphs import histogram_distance
+from vga_fmri.visibility.spans import add_gaps
 
 
 @dataclass(frozen=True)
 class DeltaVga(Measure):
     graph: str
     interpolated = False
-    in_contrasts = False
 
-    def count(self, pieces: Pieces) -> Array:
-        """Sparse: the gaps at every degree that a run allows, and then those of chance."""
-        gaps = np.hstack(found_and_chance(pieces.split_counts(self.graph)))
-        # Built from its parts: SciPy's own conversions take as long as the graphs.
-        degrees, filled = np.arange(gaps.shape[1] // 2, dtype=np.int32), np.flatnonzero(gaps != 0)
-        columns = np.tile(np.append(degrees, MAX_VOLUMES + degrees), len(gaps))
-        ends = filled.searchsorted(np.arange(0, gaps.size + 1, gaps.shape[1])).astype(np.int32)
-        parts = gaps.take(filled), columns.take(filled), ends
-        return cast(Array, sparse.csr_array(parts, (len(gaps), 2 * MAX_VOLUMES)))
+    def count(self, pieces: Pieces) -> list[Array]:
+        """Of whole stages only: the gaps at every degree, and then those of chance."""
+        degrees, columns = pieces.stage_degrees(self.graph), []
+        shape = 2, pieces.block.values.shape[1], int(degrees.max()) + 1
+        for nodes, goes_on in zip(pieces.layout.stage_nodes, pieces.layout.goes_on, strict=True):
+            first, second = halves = np.zeros(shape, np.int32)
+            add_gaps(degrees, *nodes, halves)
+            gaps = np.stack([first + second, first - second], axis=1)
+            # Where no other run adds to the gaps, their total is all that is needed.
+            columns.append(_sparse(gaps) if goes_on else np.abs(gaps).sum(axis=2, dtype=np.int32))
+        return columns
 
     def maps(self, sides: Sequence[Totals]) -> Iterator[Map]:
         (side,) = sides
-        halves = side.columns[:, :MAX_VOLUMES], side.columns[:, MAX_VOLUMES:]
-        found, chance = (histogram_distance(gaps, side.volumes) for gaps in halves)
+        middle = side.columns.shape[1] // 2
+        halves = side.columns[:, :middle], side.columns[:, middle:]
+        found, chance = (histogram_distance(gaps, side.nodes) for gaps in halves)
         description = "Σ |P_top(k) − P_bottom(k)|, less what chance gives"
         yield Map("deltavga", found - chance, description, side.stage, {"graph": self.graph})
+
+
+def _sparse(gaps: Array) -> Array:
+    """Built from its parts: SciPy's own conversions take as long as the graphs."""
+    degrees, filled = np.arange(gaps.shape[2], dtype=np.int32), np.flatnonzero(gaps != 0)
+    columns = np.tile(np.append(degrees, MAX_VOLUMES + degrees), len(gaps))
+    ends = filled.searchsorted(np.arange(0, gaps.size + 1, gaps[0].size)).astype(np.int32)
+    parts = gaps.take(filled), columns.take(filled), ends
+    return cast(Array, sparse.csr_array(parts, (len(gaps), 2 * MAX_VOLUMES)))

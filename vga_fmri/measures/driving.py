@@ -7,7 +7,7 @@ import numpy as np
 
 from vga_fmri.arrays import Array
 from vga_fmri.measures.base import Map, Measure, Totals
-from vga_fmri.measures.pieces import Pieces
+from vga_fmri.measures.graphs import Pieces
 from vga_fmri.settings import DEGREES, SEED
 from vga_fmri.visibility import degree_counts
 from vga_fmri.visibility.graphs import cumulative_counts, top_minus_bottom
@@ -22,22 +22,23 @@ class DrivingDegree(Measure):
     interpolated = False
 
     def count(self, pieces: Pieces) -> Array:
-        """Top minus bottom cumulative counts, then the autocorrelation times the volumes."""
+        """Top minus bottom cumulative counts, then the autocorrelation times the nodes."""
         gaps = top_minus_bottom(pieces.cumulative_counts(self.graph))
-        weighted = pieces.autocorrelation * pieces.n_volumes
-        return np.column_stack([gaps, weighted]).astype(np.float32)
+        squares, _, products = pieces.powers
+        weighted = products / np.maximum(squares, np.finfo(np.float32).tiny) * pieces.n_nodes
+        return np.hstack([gaps, weighted.round().astype(gaps.dtype)[:, None]]).swapaxes(1, 2)
 
     def maps(self, sides: Sequence[Totals]) -> Iterator[Map]:
         gaps = sides[0].columns[:, :-1]
         if len(sides) > 1:
             gaps = gaps - sides[1].columns[:, :-1]
         # Noise's gap is as likely as its negative, so a contrast's two sides can be joined.
-        lengths = [length for side in sides for length in side.lengths]
-        autocorrelation = float(sum(side.columns[:, -1].mean() for side in sides)) / sum(lengths)
+        lengths = sorted(length for side in sides for length in side.lengths)
+        autocorrelation = float(np.mean([side.columns[:, -1] / side.nodes for side in sides]))
         n_series = int(np.clip(len(gaps), *_NULL_SERIES))
         yield Map(
             "drivingdegree",
-            driving_degree(gaps),
+            driving_degree(gaps.round(2)),  # so that rounding errors break no ties
             "Degree of the largest difference",
             entities={"graph": self.graph},
             details={NULL_DEGREE: self._of_noise(lengths, autocorrelation, n_series)},

@@ -4,16 +4,20 @@ import numpy as np
 
 from vga_fmri.arrays import Array
 from vga_fmri.measures.base import RunAverage
-from vga_fmri.measures.pieces import Pieces
+from vga_fmri.measures.graphs import Stretches
 
 
 class Sd(RunAverage):
     suffix = "sd"
-    description = "Temporal SD, in % of the median brightness; for centred data, in their own units"
+    description = (
+        "Temporal SD, in % of the median brightness; for centred data and region series, in their "
+        "own units"
+    )
 
-    def of_run(self, pieces: Pieces) -> Array:
-        variance = pieces.squares / (pieces.n_volumes - len(pieces))
-        return variance.astype(np.float32) * pieces.unit**2
+    def of_run(self, stretches: Stretches) -> Array:
+        squares, _, _ = stretches.powers
+        df = stretches.n_nodes - stretches.layout.n_graphs[:, None]
+        return np.asarray(squares / df * stretches.block.units**2)
 
     def of_average(self, average: Array) -> Array:
         return np.sqrt(average)

@@ -4,7 +4,7 @@ import numpy as np
 
 from vga_fmri.arrays import Array
 from vga_fmri.measures.base import RunAverage
-from vga_fmri.measures.pieces import Pieces
+from vga_fmri.measures.graphs import Stretches
 
 
 class Skewness(RunAverage):
@@ -12,7 +12,7 @@ class Skewness(RunAverage):
     description = "Third moment over SD³, around each segment's mean; positive towards peaks"
     sentence = "Skewness was mapped for comparison, around each stretch's own mean."
 
-    def of_run(self, pieces: Pieces) -> Array:
-        cubes = np.sum([np.vecdot(p.centred * p.centred, p.centred) for p in pieces], axis=0)
-        with np.errstate(invalid="ignore"):
-            return np.asarray(np.sqrt(pieces.n_volumes) * cubes / pieces.squares**1.5)
+    def of_run(self, stretches: Stretches) -> Array:
+        squares, cubes, _ = stretches.powers
+        with np.errstate(divide="ignore", invalid="ignore"):
+            return np.asarray(np.sqrt(stretches.n_nodes / squares) * cubes / squares)

@@ -3,7 +3,7 @@
 import tempfile
 from argparse import ArgumentError
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -14,18 +14,28 @@ from numpy.typing import ArrayLike
 
 from vga_fmri.arrays import Array, is_blank
 from vga_fmri.cli.parser import build_parser
+from vga_fmri.filling import filled_volumes
 from vga_fmri.grids import Grid, unmask
+from vga_fmri.inputs.confounds import Confounds
 from vga_fmri.inputs.plan import Plan
 from vga_fmri.inputs.region_tables import RegionTable
 from vga_fmri.inputs.runs import Preprocessed, Run, Scrubbing
 from vga_fmri.participant.screening import Screening, screen
-from vga_fmri.settings import DEGREES, LISTED, Mapping, Method, spell_options, with_options
+from vga_fmri.settings import (
+    DEGREES,
+    LISTED,
+    MAX_VOLUMES,
+    Mapping,
+    Method,
+    spell_options,
+    with_options,
+)
 from vga_fmri.stages.sampling import is_repetition_time
 from vga_fmri.stages.segments import cut
 from vga_fmri.stages.vocabulary import UNSCORED
 
 _OPTIONS = {"fd_threshold", "cuts", "tissue_lag", "min_segment", "min_volumes", "window"}
-_OPTIONS |= {"contrast", "graph", "denoise"}
+_OPTIONS |= {"contrast", "graph", "denoise", "time_step"}
 
 
 @dataclass(frozen=True)
@@ -33,6 +43,7 @@ class InMemory(RegionTable):
     """`values` is (places, volumes)."""
 
     values: Array = field(compare=False)
+    holds_voxels: bool = False
 
     def stored_blocks(self) -> Iterator[tuple[slice, Array]]:
         yield slice(0, self.n_volumes), self.values.T
@@ -86,10 +97,9 @@ class Given:
                 tables = () if table is None else (Path(folder, f"confounds of {name}"),)
                 for path in tables:  # the command's own reader checks them
                     table.to_csv(path, sep="\t", index=False, na_rep="n/a")
-                gaps = _gaps(flags, n_volumes)
-                data = InMemory(Path(name), tuple(map(str, self.places)), n_volumes, (), values)
-                data = replace(data, blank=tuple(np.flatnonzero(is_blank(values.T)).tolist()))
-                scrubbing = Scrubbing(gaps=gaps)
+                data = self._recording(name, values)
+                flagged = Confounds(tables, data.path, n_rows=n_volumes).gaps().tolist()
+                scrubbing = Scrubbing(gaps=tuple(sorted({*_gaps(flags, n_volumes), *flagged})))
                 runs.append(Run(name, data, seconds, tables, Preprocessed(LISTED), scrubbing))
                 segments += cut(name, _labels(labels, n_volumes))
             plan = Plan(subject.removeprefix("sub-"), method, tuple(runs), tuple(segments))
@@ -111,6 +121,15 @@ class Given:
         image.header.set_xyzt_units("mm", "sec")
         image.header["pixdim"][4] = seconds
         return image
+
+    def _recording(self, name: str, values: Array) -> InMemory:
+        if (n_volumes := values.shape[1]) > MAX_VOLUMES:
+            raise ValueError(
+                f"{name} has {n_volumes:,} volumes, past the limit of {MAX_VOLUMES:,}. Give it as "
+                "a list of shorter runs"
+            )
+        places, filled = tuple(map(str, self.places)), tuple(filled_volumes(values.T))
+        return InMemory(Path(name), places, n_volumes, filled, values, bool(self._image))
 
     def _per_run(self, given: Any) -> Sequence[Any]:
         if not self.is_list or given is None or isinstance(given, str):

@@ -10,7 +10,8 @@ import pandas as pd
 from vga_fmri.notebook.given import Given
 from vga_fmri.participant.cleaning import clean_run
 from vga_fmri.participant.counting import count_run
-from vga_fmri.participant.pooling import place_run, pooled_sets
+from vga_fmri.participant.pooling import map_sets, place_run, pooled_windows
+from vga_fmri.participant.timecourse import timecourse, timecourse_columns
 from vga_fmri.registration.warp import SameGrid
 from vga_fmri.stages.matching import contrast_name
 
@@ -22,6 +23,8 @@ class Measured:
     maps: dict[str, dict[str, Any]]
     windows: dict[str, dict[str, Any]]  # the values that can be compared across people
     segments: pd.DataFrame
+    short_windows: dict[str, dict[str, Any]]  # for stages that too few people hold for long
+    timecourse: pd.DataFrame
 
 
 def measure(
@@ -51,29 +54,39 @@ def measure(
     censored : one bool per volume, optional
         True leaves a volume out, with margins. nilearn's ``sample_mask`` lists the others.
     confounds : DataFrame, optional
-        In fMRIPrep's names. ``denoise="standard"`` regresses them; otherwise they only censor.
+        In fMRIPrep's names. ``denoise="standard"`` regresses them; otherwise they only censor,
+        by framewise displacement and by the columns outlier, motion_outlier* and keep.
     subject : str
-        Seeds the margins, so give each participant their own.
+        The participant's label. It changes no value.
     **options
         The command's denoise, fd_threshold, cuts, tissue_lag, min_segment, min_volumes, window,
-        contrast and graph.
+        time_step, contrast and graph.
     """
     given = Given(bold, mask)
     plan, screening = given.screen(stages, repetition_time, censored, confounds, subject, options)
     counts = (count_run(run, plan.method, screening, n_jobs=n_jobs) for run in plan.runs)
     runs = [place_run(run, SameGrid(), (len(given.places),)) for run in counts if run]
     maps: dict[str, dict[str, Any]] = defaultdict(dict)
-    windows: dict[str, dict[str, Any]] = defaultdict(dict)
-    for pooled in pooled_sets(runs, screening.samples):
-        sample, name = pooled.sample, contrast_name(pooled.sample.stages)
-        if sample.is_windowed:
-            for column, values in pooled.window_values().items():
-                windows[name][column] = given.output(values, pooled.mask)
-            continue
-        for found in pooled.maps():
-            words = found.suffix, *found.entities.values(), sample.pair and found.stage
-            maps[name]["_".join(filter(None, words))] = given.output(found.values, pooled.mask)
-    return Measured(dict(maps), dict(windows), pd.DataFrame(map(vars, screening.segments)))
+    usual: dict[str, dict[str, Any]] = {}
+    short: dict[str, dict[str, Any]] = {}
+    for stage_or_pair in map_sets(runs, screening.samples):
+        first, mask = stage_or_pair.samples[0], stage_or_pair.mask
+        for found in stage_or_pair.maps():
+            words = found.suffix, *found.entities.values(), first.pair and found.stage
+            name = "_".join(filter(None, words))
+            maps[contrast_name(first.stages)][name] = given.output(found.values, mask)
+    for windows, pooled in pooled_windows(runs, screening.window_sets):
+        values = {name: given.output(v, pooled.mask) for name, v in pooled.window_values().items()}
+        (short if windows.is_short else usual)[windows.stage] = values
+    by_run = {run.counts.name: run.counts.timecourses for run in runs}
+    points = timecourse(plan, screening.window_sets, by_run)
+    return Measured(
+        maps=dict(maps),
+        windows=usual,
+        segments=pd.DataFrame(map(vars, screening.segments)),
+        short_windows=short,
+        timecourse=pd.DataFrame(points, columns=timecourse_columns(plan.method.mapping.graph)),
+    )
 
 
 def clean(
@@ -95,7 +108,7 @@ def clean(
         used = [s for s in screening.segments if s.bold == run.name and not s.reason]
         if used:
             found = clean_run(run, plan.method, screening)
-            series = found.series(slice(None))
+            series = found.despiked(found.residuals(found.volumes)).T
             for segment in used:
                 values[found.masked.mask, segment.volumes] = series[:, segment.volumes]
         cleaned.append(given.series(values, repetition_time))

@@ -8,7 +8,7 @@ from vga_fmri import __version__
 from vga_fmri.errors import InputError
 from vga_fmri.outputs.staging import NAME
 from vga_fmri.storage import json_text, write_json, write_text
-from vga_fmri.tables import read_json
+from vga_fmri.tables import read_json, read_text
 
 _DESCRIPTION = {
     "Name": "Visibility-graph asymmetry maps",
@@ -21,6 +21,7 @@ _DESCRIPTION = {
 _UNSPECIFIED = (
     *("*.html", "layout_config.json", "logs", "group", "group-*"),
     *("*_record.json", "*_segments.*", "*_stage-*", "*_contrast-*", "*_boldref.*"),
+    "*_timecourse.*",
 )
 _ENTITIES = "stage", "graph", "view", "contrast", "term", "measure", "stat"
 _PYBIDS = {
@@ -43,11 +44,14 @@ def describe_dataset(out_dir: Path, datasets: Mapping[str, Path]) -> None:
     description = _DESCRIPTION | earlier | {"DatasetLinks": links}
     if description != earlier:
         write_json(path, description)
-    others = {
-        ".bidsignore": "".join(f"{pattern}\n" for pattern in _UNSPECIFIED),
-        "layout_config.json": json_text(_PYBIDS),
-        "README": _README,
-    }
-    for name, text in others.items():
+    for name, text in {"layout_config.json": json_text(_PYBIDS), "README": _README}.items():
         if not (out_dir / name).exists():
             write_text(out_dir / name, text)
+    _extend_ignored(out_dir / ".bidsignore")
+
+
+def _extend_ignored(path: Path) -> None:
+    """The user's own lines stay."""
+    lines = read_text(path).splitlines() if path.exists() and path.stat().st_size else []
+    if lacking := [pattern for pattern in _UNSPECIFIED if pattern not in lines]:
+        write_text(path, "".join(f"{line}\n" for line in (*lines, *lacking)))

@@ -6,7 +6,7 @@ from typing import Any
 
 from vga_fmri.errors import InputError
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 
 Record = dict[str, Any]
 
@@ -52,6 +52,23 @@ def _from_1(record: Record) -> Record:
     }
 
 
+def _from_2(record: Record) -> Record:
+    """It averaged no volumes, and its records did not name the columns of the windows."""
+    if "settings" not in record:
+        return record
+    by_graph = {
+        "vg": ["asymmetry_vg", "low_degrees_vg", "asymmetry_vg_first_half"],
+        "hvg": ["asymmetry_hvg", "asymmetry_hvg_first_half"],
+    }
+    columns = [name for graph in record["settings"]["graph"] for name in by_graph[graph]]
+    columns += ["ava", "sd", "skewness"]
+    return record | {
+        "settings": record["settings"] | {"time_step": "native"},
+        "cells": [cell | {"columns": columns} for cell in record.get("cells", ())],
+        "mean_asymmetry": 0.0,  # all tie, and so their sign flips go by name, as they did
+    }
+
+
 # An option that a record lacks takes its default. Where the release did something else, its step
 # must say what.
-_STEPS: list[Callable[[Record], Record]] = [_from_1]
+_STEPS: list[Callable[[Record], Record]] = [_from_1, _from_2]

@@ -20,10 +20,17 @@ def segments_name(participant: str) -> str:
     return f"{participant}/{participant}_segments"
 
 
+def timecourse_name(participant: str) -> str:
+    """Without extension."""
+    return f"{participant}/{participant}_timecourse"
+
+
 def windows_name(cell: Cell, domain: Domain) -> str:
     """Without extension."""
     owners = [cell.participant, *([f"ses-{cell.session}"] if cell.session else [])]
-    name = bids_name("windows", **domain.entities, stage=cell.stage)
+    name = bids_name(
+        "shortwindows" if cell.is_short else "windows", **domain.entities, stage=cell.stage
+    )
     return f"{'/'.join(owners)}/func/{'_'.join(owners)}_{name}"
 
 

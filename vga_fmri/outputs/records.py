@@ -77,7 +77,9 @@ class Outputs:
         """Empty if there is none, or if it is damaged."""
         try:
             record = json.loads(self.record_path.read_bytes())
-            stated = record.pop("checksum") if record["FormatVersion"] == FORMAT_VERSION else None
+            stated = (
+                record.pop("checksum") if 1 < record["FormatVersion"] <= FORMAT_VERSION else None
+            )
             if stated not in (None, record_checksum(record)):
                 return {}
             return migrate(record, self.record_path)

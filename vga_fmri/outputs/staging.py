@@ -17,6 +17,7 @@ from vga_fmri.storage import json_text
 
 NAME = "vga-fmri"
 STAGED = ".staged"
+_DEGREE_COLUMNS = tuple(f"degree_{k}" for k in DEGREES)
 _LIBRARIES = (
     "formulaic",
     "matplotlib",
@@ -64,18 +65,20 @@ class Writer:
         return path
 
     def map(
-        self,
-        name: str,
-        whole: Array,
-        domain: Domain,
-        description: str,
-        n_nodes: int | None = None,
-        **details: Any,
+        self, name: str, whole: Array, domain: Domain, description: str, **details: Any
     ) -> None:
         """`Columns` among the details names those of `whole`; by default they are the degrees."""
-        columns = details.get("Columns") or [f"degree_{k}" for k in DEGREES]
-        domain.write(self.path(f"{name}{domain.extension}"), whole, columns, n_nodes)
+        columns = details.get("Columns") or _DEGREE_COLUMNS
+        domain.write(self.path(f"{name}{domain.extension}"), whole, columns)
         self._sidecar(name, {"Description": description, **details})
+
+    def shares(
+        self, name: str, shares: Array, mask: Array, n_nodes: int, domain: Domain, **sidecar: Any
+    ) -> None:
+        """Of so many nodes, at each degree and each place of `mask`."""
+        path = self.path(f"{name}{domain.extension}")
+        domain.write_shares(path, shares, mask, _DEGREE_COLUMNS, n_nodes)
+        self._sidecar(name, sidecar)
 
     def table(self, name: str, text: str, description: str) -> None:
         self.path(f"{name}.tsv").write_text(text, encoding="utf-8")

@@ -1,7 +1,7 @@
 """One run, from its file to its denoised series."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -13,7 +13,7 @@ from vga_fmri.images import Image, open_image
 from vga_fmri.inputs.confounds import GLOBAL_SIGNAL
 from vga_fmri.inputs.runs import Run
 from vga_fmri.participant.masking import MaskedRun, read_run
-from vga_fmri.participant.screening import Screening
+from vga_fmri.participant.screening import RunScreening, Screening
 from vga_fmri.registration.motion import Motion
 from vga_fmri.registration.tissues import Tissues, purest
 from vga_fmri.settings import Method
@@ -21,10 +21,45 @@ from vga_fmri.settings import Method
 
 @dataclass(frozen=True)
 class CleanedRun:
+    """Its series (volumes, places) are denoised when asked for, a few places at a time."""
+
     masked: MaskedRun
-    series: Callable[[slice], Array]  # of some of the mask's places, denoised when asked for
-    unit: float  # of the maps, per unit of those series
-    global_signal: Array  # before denoising
+    volumes: Array  # as stored, and smoothed
+    slope: float  # of the file's scaling
+    global_signal: Array  # before denoising, as stored
+    stage_volumes: list[Array]  # those in use
+    nuisance: Array | None
+    despiked_volumes: list[Array]  # by stage, with those near its changes
+
+    @property
+    def unit(self) -> float:
+        """Of the maps, per unit of the series."""
+        return abs(self.slope) * (100 / self.masked.baseline if self.masked.baseline else 1)
+
+    def residuals(self, stored: Array) -> Array:
+        """Of the file's scaling, only the sign matters to a graph."""
+        series = stored.astype(np.promote_types(stored.dtype, np.float32), copy=False)
+        series = -series if self.slope < 0 else series
+        return series if self.nuisance is None else denoise.regress(series, self.nuisance)
+
+    def despiked(self, residuals: Array) -> Array:
+        return denoise.despike(residuals, self.despiked_volumes)
+
+    def without_global(self, residuals: Array) -> Array:
+        """The global signal is regressed within each stage, since its spread differs by stage."""
+        basis = self._global_basis.astype(residuals.dtype, copy=False)
+        centred = residuals - residuals[self.stage_volumes[0][0]]
+        return np.asarray(centred - basis @ (basis.T @ centred))
+
+    @cached_property
+    def _global_basis(self) -> Array:
+        signal = self.residuals(self.global_signal[:, None])[:, 0]
+        stages = self.despiked_volumes or self.stage_volumes
+        basis = np.zeros((len(signal), len(stages)))
+        for column, volumes in enumerate(stages):
+            centred = signal[volumes] - signal[volumes].mean()
+            basis[volumes, column] = centred / (np.linalg.norm(centred) or 1)
+        return basis
 
 
 def clean_run(
@@ -39,20 +74,21 @@ def clean_run(
     source = replace(run, data=open_image(realigned)) if realigned else run
     masked = read_run(source, _brain(run, tissues), screening.runs[run.name], motion, n_jobs)
     _require_places(run, masked)
-    global_signal, slope = masked.mean_series(), source.data.slope
-    clean = _cleaner(run, screening, masked, tissues, global_signal)
-    stored = masked.volumes.T
+    global_signal, screened = masked.mean_series(), screening.runs[run.name]
+    nuisance = _nuisance(run, screened, masked, tissues, global_signal)
+    volumes = masked.volumes
     if fwhm := method.denoising.smooth_fwhm:
-        stored = stored.astype(np.float32, copy=False)
-        denoise.smooth(stored, masked.mask, fwhm / denoise.FWHM_PER_SD / run.image.grid.zooms)
-
-    def series(part: slice) -> Array:
-        chunk = clean(np.ascontiguousarray(stored[part]))
-        # Of the file's scaling, only the sign matters to a graph.
-        return -chunk.astype(float) if slope < 0 else chunk
-
-    unit = slope * 100 / masked.baseline if masked.baseline else slope
-    return CleanedRun(masked, series, unit, slope * global_signal)
+        volumes = volumes.astype(np.float32, copy=False)
+        denoise.smooth(volumes.T, masked.mask, fwhm / denoise.FWHM_PER_SD / run.image.grid.zooms)
+    return CleanedRun(
+        masked=masked,
+        volumes=volumes,
+        slope=source.data.slope,
+        global_signal=global_signal,
+        stage_volumes=screening.stage_volumes(run.name),
+        nuisance=nuisance,
+        despiked_volumes=_kept_by_stage(run, screening) if screened.regressors else [],
+    )
 
 
 def _brain(run: Run, tissues: Tissues | None) -> Array | None:
@@ -74,29 +110,31 @@ def _require_places(run: Run, masked: MaskedRun) -> None:
         )
 
 
-def _cleaner(
-    run: Run, screening: Screening, masked: MaskedRun, tissues: Tissues | None, global_signal: Array
-) -> Callable[[Array], Array]:
-    """The function that denoises a chunk of this run's series."""
-    regressors, kept = screening.runs[run.name].regressors, screening.runs[run.name].kept
-    if not regressors:
-        return np.asarray
+def _nuisance(
+    run: Run,
+    screened: RunScreening,
+    masked: MaskedRun,
+    tissues: Tissues | None,
+    global_signal: Array,
+) -> Array | None:
+    """An orthonormal basis of what is regressed out."""
+    if not (regressors := screened.regressors):
+        return None
     computed = {GLOBAL_SIGNAL: global_signal}
     if tissues:
         computed["white_matter"] = masked.mean_series(purest(tissues.white_matter[masked.mask]))
         computed["csf"] = masked.mean_series(purest(tissues.csf[masked.mask]))
     white_matter = computed.get("white_matter", regressors.white_matter)
     assert white_matter is not None
-    sound = screening.runs[run.name].sound
-    lagged = denoise.shifted(white_matter, sound, regressors.lags)
+    lagged = denoise.shifted(white_matter, screened.sound, regressors.lags)
     signals = np.column_stack(
         [*regressors.signals, *(computed[name] for name in regressors.computed), *lagged]
     )
-    basis = denoise.nuisance_basis(regressors.motion, signals, sound, run.repetition_time)
+    return denoise.nuisance_basis(regressors.motion, signals, screened.sound, run.repetition_time)
 
+
+def _kept_by_stage(run: Run, screening: Screening) -> list[Array]:
     segments = [segment for segment in screening.segments if segment.bold == run.name]
     stages = np.repeat([s.stage or "" for s in segments], [s.n_volumes for s in segments])
-    in_use = {segment.stage for segment in segments if not segment.reason}
-    stage_volumes = [np.flatnonzero((stages == stage) & kept) for stage in in_use]
-    floats = np.promote_types(masked.volumes.dtype, np.float32)
-    return lambda chunk: denoise.clean(chunk.astype(floats, copy=False), basis, stage_volumes)
+    in_use = dict.fromkeys(segment.stage for segment in segments if not segment.reason)
+    return [np.flatnonzero((stages == stage) & screening.runs[run.name].kept) for stage in in_use]

@@ -1,51 +1,60 @@
 """One run, from its file to each measure's columns on its own grid."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
-from functools import cache
 from pathlib import Path
-from typing import cast
+from typing import NamedTuple, TypeVar
 
 import numpy as np
-from scipy import sparse
 
 from vga_fmri.arrays import Array, thread_map
 from vga_fmri.inputs.runs import Run
 from vga_fmri.measures import measures
 from vga_fmri.measures.base import Measure
+from vga_fmri.measures.block import Block
 from vga_fmri.measures.degrees import DegreeCdf
-from vga_fmri.measures.pieces import Piece, Pieces, Windows
-from vga_fmri.participant.cleaning import clean_run
+from vga_fmri.measures.graphs import Pieces, Windows
+from vga_fmri.measures.layout import Layout, WindowLayout
+from vga_fmri.participant.cleaning import CleanedRun, clean_run
+from vga_fmri.participant.gathering import Columns, Gatherer
 from vga_fmri.participant.masking import place_chunks
 from vga_fmri.participant.screening import Screening
+from vga_fmri.participant.timecourse import traced_graph
 from vga_fmri.registration.motion import Motion
 from vga_fmri.registration.tissues import Tissues
 from vga_fmri.settings import Method
 from vga_fmri.stages.matching import Sample
-from vga_fmri.stages.segments import Segment
-from vga_fmri.stages.windows import Window
+from vga_fmri.stages.windows import WindowSet
 
-Columns = dict[Measure, Array]
+Set = TypeVar("Set", Sample, WindowSet)
 
 
-@dataclass(frozen=True)
-class Levelling:
-    segments: bool
-    windows: bool
+class Share(NamedTuple):
+    """One run's part in a sample or a set of windows."""
+
+    n_nodes: float  # by their weights
+    columns: Columns
+    global_columns: Columns  # of the mean over all places, before denoising
 
 
 @dataclass(frozen=True)
 class RunCounts:
-    """Columns for the places of `mask`, by the index of each sample that the run has a part in."""
+    """Columns for the places of `mask`. Shares go by their set's index in the screening."""
 
     name: str
     mask: Array
     picture: Array
     is_centred: bool
     masked_out: dict[str, int]
-    n_volumes: dict[int, int]
-    columns: dict[int, Columns]
-    global_columns: dict[int, Columns]  # of the mean over all places, before denoising
+    samples: dict[int, Share]
+    window_sets: dict[int, Share]
+    timecourses: dict[int, Array]  # each window's asymmetry, averaged over the places
+
+
+class _Counted(NamedTuple):
+    samples: list[Columns]
+    window_sets: list[Columns]
+    asymmetry: Array  # each window's mean over the places
 
 
 def count_run(
@@ -58,78 +67,106 @@ def count_run(
     n_jobs: int = 1,
 ) -> RunCounts | None:
     """Mask, denoise and count. None if censoring has left nothing of the run."""
-    shares = _shares(screening, run.name)
-    if not shares:
+    samples, window_sets = _own(screening.samples, run), _own(screening.window_sets, run)
+    if not samples:
         return None
     cleaned = clean_run(run, method, screening, realigned, motion, tissues, n_jobs)
-    masked, samples, wanted = cleaned.masked, list(shares.values()), measures(method.mapping.graph)
-    # Windows are levelled for everyone or for no one, since they are compared across people.
-    levelling = Levelling(segments=screening.levels, windows=method.denoising.guards_cuts)
-
-    def count(part: slice) -> list[Columns]:
-        return count_samples(cleaned.series(part), samples, wanted, levelling, cleaned.unit)
-
-    parts = thread_map(count, place_chunks(masked.volumes), n_jobs)
-    cdfs = [measure for measure in wanted if isinstance(measure, DegreeCdf)]
-    overall = count_samples(cleaned.global_signal[None], samples, cdfs, levelling)
+    stages = (screening.samples[index] for index, own in samples.items() if not own.pair)
+    goes_on = [any(piece.bold != run.name for piece in stage.pieces) for stage in stages]
+    counter = _Counter(cleaned, method, [*samples.values()], goes_on, [*window_sets.values()])
+    by_sample, by_window_set, by_window = counter.count_places(n_jobs)
+    of_global, masked, shares, timecourses = counter.count_global(), cleaned.masked, {}, {}
+    if layout := counter.windows:
+        shares = _shares(window_sets, layout, by_window_set, of_global.window_sets)
+        timecourses = {i: by_window[layout.graphs_of(own)] for i, own in window_sets.items()}
     return RunCounts(
         name=run.name,
         mask=masked.mask,
         picture=masked.picture,
         is_centred=not masked.baseline,
         masked_out=masked.masked_out,
-        n_volumes={index: share.n_volumes for index, share in shares.items()},
-        columns=dict(zip(shares, map(_stack, zip(*parts, strict=True)), strict=True)),
-        global_columns=dict(zip(shares, overall, strict=True)),
+        samples=_shares(samples, counter.pieces, by_sample, of_global.samples),
+        window_sets=shares,
+        timecourses=timecourses,
     )
 
 
-def count_samples(
-    series: Array,
-    samples: Sequence[Sample],
-    wanted: Sequence[Measure],
-    levelling: Levelling,
-    unit: float = 1.0,
-) -> list[Columns]:
-    """Count one run's `series` (places, volumes). A piece that samples share is built once."""
+class _Counter:
+    """Takes a block of places from the regression to its scores, while it is in the cache."""
 
-    @cache
-    def piece(segment: Segment) -> Piece:
-        return Piece(series[:, segment.volumes], levelling.segments)
-
-    @cache
-    def together(segments: frozenset[Segment]) -> Callable[[Measure], Array]:
-        """A contrast often has all of its smaller stage."""
-        in_order = sorted(segments, key=lambda segment: segment.first_volume)
-        pieces = Pieces([piece(segment) for segment in in_order], unit)
-        return cache(lambda measure: measure.count(pieces))
-
-    def count(sample: Sample) -> Columns:
-        if sample.is_windowed:
-            windows = Windows(
-                series, cast(Sequence[Window], sample.pieces), levelling.windows, unit
-            )
-            return {m: m.count_windows(windows) for m in wanted if m.window_columns}
-        columns_of = together(frozenset(sample.pieces))
-        return {m: columns_of(m) for m in wanted if m.in_contrasts or not sample.pair}
-
-    return [count(sample) for sample in samples]
-
-
-def _stack(parts: Sequence[Columns]) -> Columns:
-    """One set of columns from those of consecutive groups of places."""
-    return {
-        measure: (sparse.vstack if sparse.issparse(first) else np.vstack)(
-            [part[measure] for part in parts]
+    def __init__(
+        self,
+        run: CleanedRun,
+        method: Method,
+        samples: Sequence[Sample],
+        goes_on: Sequence[bool],
+        window_sets: Sequence[WindowSet],
+    ) -> None:
+        self._run, self._graphs, is_levelled = (
+            run,
+            method.mapping.graph,
+            method.denoising.guards_cuts,
         )
-        for measure, first in parts[0].items()
-    }
+        self.pieces = Layout([sample.pieces for sample in samples], is_levelled, goes_on)
+        self.windows = WindowLayout(window_sets, is_levelled) if window_sets else None
+
+    def count_places(self, n_jobs: int) -> _Counted:
+        run, wanted, n_places = self._run, measures(self._graphs), self._run.volumes.shape[1]
+        by_sample, by_window_set = Gatherer(n_places), Gatherer(n_places)
+
+        def count(part: slice) -> Array:
+            residuals, without_global = run.residuals(run.volumes[:, part]), None
+            if self.windows and n_places > 1:
+                without_global = self._block(run.despiked(run.without_global(residuals)))
+            counted = self._count(wanted, self._block(run.despiked(residuals)), without_global)
+            by_sample.add(part, counted.samples)
+            by_window_set.add(part, counted.window_sets)
+            return np.asarray(counted.asymmetry * (part.stop - part.start) / n_places)
+
+        asymmetry = np.sum(thread_map(count, place_chunks(run.volumes), n_jobs), axis=0)
+        return _Counted(by_sample.sets(), by_window_set.sets(), asymmetry)
+
+    def count_global(self) -> _Counted:
+        block = self._block(np.sign(self._run.slope) * self._run.global_signal[:, None])
+        return self._count([DegreeCdf(graph) for graph in self._graphs], block, None)
+
+    def _block(self, series: Array) -> Block:
+        run, layout = self._run, self.pieces
+        return Block(
+            series, run.stage_volumes, layout.spans.stride, not layout.is_levelled, run.unit
+        )
+
+    def _count(
+        self, wanted: Sequence[Measure], block: Block, without_global: Block | None
+    ) -> _Counted:
+        pieces = Pieces(block, self.pieces)
+        by_sample = _by_set({m: m.count(pieces) for m in wanted}, block.n_places)
+        if not self.windows:
+            return _Counted(by_sample, [], np.empty(0))
+        windows = Windows(block, self.windows, without_global)
+        by_window_set = _by_set({m: m.count_windows(windows) for m in wanted}, block.n_places)
+        traced = DegreeCdf(traced_graph(self._graphs))
+        scores = windows.scores(traced.graph, traced.weights)[:, 0, : block.n_places]
+        asymmetry = scores.mean(axis=1, dtype=np.float64) / self.windows.spans.lengths
+        return _Counted(by_sample, by_window_set, asymmetry)
 
 
-def _shares(screening: Screening, run: str) -> dict[int, Sample]:
-    """This run's part of each sample that it has a part in."""
-    shares = (
-        replace(sample, pieces=tuple(piece for piece in sample.pieces if piece.bold == run))
-        for sample in screening.samples
-    )
-    return {index: share for index, share in enumerate(shares) if share.pieces}
+def _own(sets: Sequence[Set], run: Run) -> dict[int, Set]:
+    """This run's part of each set that it has a part in."""
+    parts = (replace(s, pieces=tuple(p for p in s.pieces if p.bold == run.name)) for s in sets)
+    return {index: part for index, part in enumerate(parts) if part.pieces}
+
+
+def _by_set(counted: dict[Measure, Sequence[Array] | Array], n_places: int) -> list[Columns]:
+    """Without the block's padding."""
+    return [
+        {measure: sets[index][:n_places] for measure, sets in counted.items() if index < len(sets)}
+        for index in range(max(map(len, counted.values())))
+    ]
+
+
+def _shares(
+    indices: Iterable[int], layout: Layout, of_places: list[Columns], of_global: list[Columns]
+) -> dict[int, Share]:
+    shares = map(Share, layout.n_nodes.tolist(), of_places, of_global)
+    return dict(zip(indices, shares, strict=True))

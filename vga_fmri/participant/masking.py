@@ -10,8 +10,9 @@ from vga_fmri.grids import fortran_indices, unmask
 from vga_fmri.inputs.runs import Recording, Run
 from vga_fmri.participant.screening import RunScreening
 from vga_fmri.registration.motion import Motion
+from vga_fmri.visibility.lanes import FLOATS
 
-_SAMPLES_PER_CHUNK = 2**18
+_SAMPLES_PER_CHUNK = 2**17
 _VOLUMES_TO_FIND_BRAIN = 20
 
 
@@ -31,7 +32,8 @@ class MaskedRun:
 
 
 def place_chunks(volumes: Array) -> list[slice]:
-    return chunks(volumes.shape[1], _SAMPLES_PER_CHUNK // len(volumes))
+    """Each fits the processor's cache, and all but the last fill whole lanes."""
+    return chunks(volumes.shape[1], max(_SAMPLES_PER_CHUNK // len(volumes) // FLOATS, 1) * FLOATS)
 
 
 def read_run(
@@ -44,7 +46,8 @@ def read_run(
     mean, sd, minimum = _summarise(volumes, run.data, kept, n_jobs)
     if motion:
         mean[~motion.finite[brain]] = np.nan
-    magnitude = denoise.is_magnitude(mean, minimum, sd)
+    # A region's mean says nothing of its quality: its maker may have added any offset.
+    magnitude = run.data.holds_voxels and denoise.is_magnitude(mean, minimum, sd)
     faults = denoise.faulty_voxels(mean, sd, minimum, magnitude)
     if motion:
         faults["left the field of view"] = ~motion.in_view(np.argwhere(brain), kept)
@@ -82,12 +85,12 @@ def _read(run: Run, mask: Array, present: Array, n_jobs: int) -> tuple[Array, Ar
     """The stored values (volumes, places) within `mask`, 0 where not `present`, and the mean."""
     data, places, times = run.data, fortran_indices(mask), run.stored_volumes
     volumes = np.zeros((run.n_volumes, len(places)), np.dtype(data.dtype).newbyteorder("="))
-    total, blocks = np.zeros(mask.size), data.stored_blocks()
+    total, blocks = np.zeros(mask.size, np.float32), data.stored_blocks()
     for stored, block in blocks if n_jobs == 1 else read_ahead(blocks):
         wanted = present[times[stored]]
         block = block if wanted.all() else block[wanted]
         volumes[times[stored][wanted]] = block.take(places, axis=1)
-        total += block.sum(axis=0, dtype=np.float32)
+        total += block[0] if len(block) == 1 else block.sum(axis=0, dtype=np.float32)
     mean = total / present.sum() * data.slope + data.intercept
     mean[~np.isfinite(mean)] = 0
     return volumes, mean.astype(np.float32).reshape(mask.shape, order="F")

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -10,9 +10,10 @@ from scipy import ndimage
 
 from vga_fmri.arrays import Array
 from vga_fmri.measures.base import Map, Measure, Totals
-from vga_fmri.participant.counting import RunCounts
+from vga_fmri.participant.counting import RunCounts, Share
 from vga_fmri.registration.warp import Warp
 from vga_fmri.stages.matching import Sample
+from vga_fmri.stages.windows import WindowSet
 
 
 @dataclass(frozen=True)
@@ -46,76 +47,98 @@ def place_run(counts: RunCounts, warp: Warp, shape: tuple[int, ...]) -> PlacedRu
 
 @dataclass(frozen=True)
 class Pooled:
-    """One set of maps: a stage, the two sides of a contrast, or the windows of one cell."""
+    """A sample or a set of windows, with the runs that have a share in it."""
 
-    runs: Sequence[PlacedRun]
-    samples: dict[int, Sample]  # by their index in the screening
-
-    @property
-    def sample(self) -> Sample:
-        """The first, and but for a contrast the only one."""
-        return next(iter(self.samples.values()))
+    stage: str
+    shares: Sequence[tuple[PlacedRun, Share]]
 
     @cached_property
     def mask(self) -> Array:
-        """The places that every contributing run covers."""
-        contributing = (run for run in self.runs if run.counts.columns.keys() & self.samples.keys())
-        return np.asarray(np.all([run.covered for run in contributing], axis=0))
+        """The places that all those runs cover."""
+        return np.asarray(np.all([run.covered for run, _ in self.shares], axis=0))
 
-    @cached_property
-    def sides(self) -> list[dict[Measure, Totals]]:
-        return [pool_sample(self.runs, *indexed, self.mask) for indexed in self.samples.items()]
+    @property
+    def n_nodes(self) -> float:
+        return sum(share.n_nodes for _, share in self.shares)
 
-    def maps(self) -> Iterator[Map]:
-        for measure in self.sides[0]:
-            yield from measure.maps([side[measure] for side in self.sides])
+    def totals(self, mask: Array) -> dict[Measure, Totals]:
+        """Each measure's, for the places of `mask`."""
+        wanted = self.shares[0][1].columns
+        widths = {m: columns.shape[1] for m, columns in wanted.items() if m.interpolated}
+        warped = np.zeros((mask.sum(), 1 + sum(widths.values())), np.float32, order="F")
+        for run, share in self.shares:
+            # The nodes travel with the counts, so the zeros outside the mask cancel in a division.
+            nodes = np.full(run.counts.mask.sum(), share.n_nodes, np.float32)
+            native = np.vstack([nodes, *(share.columns[measure].T for measure in widths)]).T
+            warped += run.warp(native, run.counts.mask, mask)
+        parts = np.split(warped[:, 1:], np.cumsum(list(widths.values()))[:-1], axis=1)
+        totals = {
+            measure: Totals(self.stage, part, warped[:, 0])
+            for measure, part in zip(widths, parts, strict=True)
+        }
+        for measure in wanted.keys() - widths.keys():
+            first, *others = (
+                share.columns[measure][run.nearest[mask[run.covered]]] for run, share in self.shares
+            )
+            nodes = np.full(len(warped), self.n_nodes)
+            totals[measure] = Totals(self.stage, sum(others, first.astype(np.float32)), nodes)
+        return {measure: totals[measure] for measure in wanted}
+
+    def of_global_signal(self, measure: Measure) -> Totals:
+        counts = np.sum([share.global_columns[measure] for _, share in self.shares], axis=0)
+        return Totals(self.stage, counts, np.array([self.n_nodes]))
 
     def window_values(self) -> dict[str, Array]:
-        """By the name of each column."""
+        """For a set of windows: the values at the places of its mask, by each column's name."""
         return {
             column.name: values
-            for measure, totals in self.sides[0].items()
+            for measure, totals in self.totals(self.mask).items()
             for column, values in zip(
                 measure.window_columns, measure.window_values(totals).T, strict=True
             )
         }
 
-    def of_global_signal(self, measure: Measure) -> Totals:
-        (index,) = self.samples
-        shares = (run.counts.global_columns.get(index) for run in self.runs)
-        counts = np.sum([columns[measure] for columns in shares if columns], axis=0)
-        return Totals(self.sample.stage, counts, np.array([self.sample.n_volumes]), ())
+
+@dataclass(frozen=True)
+class MapSet:
+    """One set of maps: a stage, or the two sides of a contrast."""
+
+    samples: Sequence[Sample]
+    pooled: Sequence[Pooled]
+
+    @cached_property
+    def mask(self) -> Array:
+        return np.asarray(np.all([side.mask for side in self.pooled], axis=0))
+
+    @cached_property
+    def sides(self) -> list[dict[Measure, Totals]]:
+        return [
+            {
+                measure: replace(
+                    totals, n_nodes=round(side.n_nodes), lengths=sample.lengths_in_steps
+                )
+                for measure, totals in side.totals(self.mask).items()
+            }
+            for sample, side in zip(self.samples, self.pooled, strict=True)
+        ]
+
+    def maps(self) -> Iterator[Map]:
+        for measure in self.sides[0]:
+            yield from measure.maps([side[measure] for side in self.sides])
 
 
-def pooled_sets(runs: Sequence[PlacedRun], samples: Sequence[Sample]) -> Iterator[Pooled]:
+def map_sets(runs: Sequence[PlacedRun], samples: Sequence[Sample]) -> Iterator[MapSet]:
     """One at a time, since each comes to hold its totals."""
-    sets: dict[object, dict[int, Sample]] = defaultdict(dict)
+    sets: dict[tuple[str, ...], list[tuple[Sample, Pooled]]] = defaultdict(list)
     for index, sample in enumerate(samples):
-        sets[sample.pair or index][index] = sample
-    return (Pooled(runs, members) for members in sets.values())
+        shares = [(run, run.counts.samples[index]) for run in runs if index in run.counts.samples]
+        sets[sample.stages].append((sample, Pooled(sample.stage, shares)))
+    return (MapSet(*zip(*sides, strict=True)) for sides in sets.values())
 
 
-def pool_sample(
-    runs: Sequence[PlacedRun], index: int, sample: Sample, mask: Array
-) -> dict[Measure, Totals]:
-    """Each measure's totals for the places of `mask`. `index` is the sample's."""
-    shares = [(run, run.counts.columns[index]) for run in runs if index in run.counts.columns]
-    widths = {m: columns.shape[1] for m, columns in shares[0][1].items() if m.interpolated}
-    warped = np.zeros((mask.sum(), 1 + sum(widths.values())), np.float32)
-    for run, columns in shares:
-        # The volumes travel with the counts, so the zeros outside the mask cancel in a division.
-        volumes = np.full(run.counts.mask.sum(), run.counts.n_volumes[index], np.float32)
-        native = np.column_stack([volumes, *(columns[measure] for measure in widths)])
-        warped += run.warp(native, run.counts.mask, mask)
-    lengths = tuple(piece.n_volumes for piece in sample.pieces)
-    parts = np.split(warped[:, 1:], np.cumsum(list(widths.values()))[:-1], axis=1)
-    totals = {
-        measure: Totals(sample.stage, part, warped[:, 0], lengths)
-        for measure, part in zip(widths, parts, strict=True)
-    }
-    nearest = [(columns, run.nearest[mask[run.covered]]) for run, columns in shares]
-    for measure in shares[0][1].keys() - widths.keys():
-        first, *others = (columns[measure][rows] for columns, rows in nearest)
-        volumes = np.full(len(warped), sample.n_volumes)
-        totals[measure] = Totals(sample.stage, sum(others, first), volumes, lengths)
-    return {measure: totals[measure] for measure in shares[0][1]}
+def pooled_windows(
+    runs: Sequence[PlacedRun], window_sets: Sequence[WindowSet]
+) -> Iterator[tuple[WindowSet, Pooled]]:
+    for index, windows in enumerate(window_sets):
+        own = [run for run in runs if index in run.counts.window_sets]
+        yield windows, Pooled(windows.stage, [(run, run.counts.window_sets[index]) for run in own])

@@ -1,13 +1,12 @@
 """Which volumes of a participant's runs are used, once their motion is known."""
 
-import zlib
 from collections.abc import Container
 from dataclasses import dataclass
 
 import numpy as np
 
 from vga_fmri.arrays import Array
-from vga_fmri.cuts import CHANGE_MARGINS, MOVEMENT_MARGINS, stretches
+from vga_fmri.cuts import CHANGE_MARGINS, EXTRA_SECONDS, MOVEMENT_MARGINS, stretches
 from vga_fmri.denoise import (
     framewise_displacement,
     lag_volumes,
@@ -18,10 +17,10 @@ from vga_fmri.inputs.confounds import MOTION, NON_STEADY, Confounds, regressor_n
 from vga_fmri.inputs.plan import Plan
 from vga_fmri.inputs.runs import Run
 from vga_fmri.registration.motion import Motion
-from vga_fmri.settings import LISTED, SEED, Denoising, Method
+from vga_fmri.settings import LISTED, Denoising, Method
 from vga_fmri.stages.matching import Sample
 from vga_fmri.stages.segments import Segment, apply_minimums, censor
-from vga_fmri.stages.vocabulary import SLEEP_STAGES
+from vga_fmri.stages.windows import WindowSet
 
 MOVED, SETTLING, SCRUBBED = "motion", "non-steady state", "censored by its maker"
 MARGIN, CHANGE_MARGIN = "near a movement", "near a change of stage or the run's start"
@@ -61,10 +60,18 @@ class RunScreening:
 
 @dataclass(frozen=True)
 class Screening:
-    segments: list[Segment]
+    segments: list[Segment]  # at the narrowest margins
     samples: list[Sample]
+    window_sets: list[WindowSet]
     runs: dict[str, RunScreening]
-    levels: bool  # whether pieces are levelled
+
+    def stage_volumes(self, run: str) -> list[Array]:
+        """The volumes of this run that are used, for each stage that has some."""
+        used = [s for s in self.segments if s.bold == run and not s.reason]
+        return [
+            np.r_[tuple(segment.volumes for segment in used if segment.stage == stage)]
+            for stage in dict.fromkeys(segment.stage for segment in used)
+        ]
 
     def moved_share(self, stage: str, runs: Container[str]) -> float:
         """The share of the same volumes that was censored for movement, without the margins."""
@@ -85,53 +92,71 @@ class Screening:
 
 def screen(plan: Plan, motions: list[Motion] | None = None) -> Screening:
     """Censor, cut and match. `motions` is None unless the runs were realigned here."""
-    # By participant: with one design for all, they must not all be cut at the same phases.
-    random = np.random.default_rng([SEED, zlib.crc32(plan.subject.encode())])
     runs = {
-        run.name: _screen_run(run, motions[index] if motions else None, plan.method, random)
+        run.name: _screen_run(run, motions[index] if motions else None, plan.method)
         for index, run in enumerate(plan.runs)
     }
-    options = plan.method.denoising
-    # Scoring dates a change of sleep stage too loosely to lock a wave to it.
-    is_left_whole = (
-        not options.regresses
-        and all(run.kept.all() for run in runs.values())
-        and all(segment.stage in (None, *SLEEP_STAGES) for segment in plan.segments)
-    )
-    is_guarded = options.guards_cuts and not is_left_whole
+    guarded = plan.runs if plan.method.denoising.guards_cuts else ()
+    events = [_Events.of(plan, run, runs[run.name]) for run in guarded]
+    extras = EXTRA_SECONDS if guarded else (0.0,)
+    by_extra = {extra: _cut(plan, runs, events, extra) for extra in set(extras)}
+    narrowest, samples = by_extra[0], plan.samples(*(by_extra[extra] for extra in extras))
+    window_sets = plan.window_sets(narrowest, {own.run.name: own.clearance() for own in events})
+    return Screening(narrowest, samples, window_sets, runs)
+
+
+@dataclass(frozen=True)
+class _Events:
+    """What has margins in a run. Its start counts as a change of stage."""
+
+    run: Run
+    movements: Array
+    changes: Array
+
+    @classmethod
+    def of(cls, plan: Plan, run: Run, screened: RunScreening) -> "_Events":
+        reasons = np.array(screened.reasons, object)
+        start = int(np.argmax(reasons != SETTLING))
+        firsts = (segment.first_volume for segment in plan.segments if segment.bold == run.name)
+        changes = [(volume, volume) for volume in (start, *(f for f in firsts if f > start))]
+        return cls(run, _movements(reasons), np.array(changes))
+
+    def clearance(self) -> Array:
+        timing = self.run.n_volumes, self.run.repetition_time
+        of_movements = MOVEMENT_MARGINS.clearance(self.movements, *timing)
+        return np.asarray(of_movements * CHANGE_MARGINS.clearance(self.changes, *timing))
+
+    def near(self, extra: float) -> Array:
+        timing = self.run.n_volumes, self.run.repetition_time, extra
+        of_movements = MOVEMENT_MARGINS.covers(self.movements, *timing)
+        return np.asarray(of_movements | CHANGE_MARGINS.covers(self.changes, *timing))
+
+
+def _cut(
+    plan: Plan, runs: dict[str, RunScreening], events: list[_Events], extra: float
+) -> list[Segment]:
+    """The segments that margins of one width leave."""
     reasons = {name: run.reasons for name, run in runs.items()}
-    if is_guarded:
-        for run in plan.runs:
-            reasons[run.name] = _with_change_margins(plan, run, reasons[run.name], random)
+    for own in events:
+        flags = zip(reasons[own.run.name], own.near(extra), strict=True)
+        reasons[own.run.name] = [why or (CHANGE_MARGIN if near else None) for why, near in flags]
     parts = [
         part
         for segment in plan.segments
         for part in (censor(segment, reasons[segment.bold]) if segment.bold in runs else [segment])
     ]
-    judged = apply_minimums(parts, plan.method)
-    return Screening(judged, plan.samples(judged) + plan.windowed(judged), runs, is_guarded)
+    return apply_minimums(parts, plan.method, plan.repetition_times)
 
 
-def _with_change_margins(
-    plan: Plan, run: Run, reasons: list[str | None], random: np.random.Generator
-) -> list[str | None]:
-    start = int(np.argmax([reason != SETTLING for reason in reasons]))
-    later = (s.first_volume for s in plan.segments if s.bold == run.name and s.first_volume > start)
-    changes = np.array([(volume, volume) for volume in (start, *later)])
-    near = CHANGE_MARGINS.around(changes, run.n_volumes, run.repetition_time, random)
-    return [
-        reason or (CHANGE_MARGIN if is_near else None)
-        for reason, is_near in zip(reasons, near, strict=True)
-    ]
+def _movements(reasons: Array) -> Array:
+    return stretches((reasons == MOVED) | (reasons == SCRUBBED))
 
 
-def _screen_run(
-    run: Run, measured: Motion | None, method: Method, random: np.random.Generator
-) -> RunScreening:
+def _screen_run(run: Run, measured: Motion | None, method: Method) -> RunScreening:
     options, reasons = method.denoising, np.full(run.n_volumes, None)
     reasons[list(run.scrubbing.gaps)] = SCRUBBED
-    if method.route == LISTED:  # AFNI leaves zeros where it censors, and others NaN
-        reasons[run.stored_volumes[run.data.blank_volumes()]] = SCRUBBED
+    if method.route == LISTED:
+        reasons[run.stored_volumes[run.data.filled_volumes()]] = SCRUBBED
     reasons[: run.scrubbing.n_dummies] = SETTLING
     present = ~reasons.astype(bool)
     if not options.enabled:
@@ -143,8 +168,7 @@ def _screen_run(
         reasons[present & (displacement > (options.fd_threshold or np.inf))] = MOVED
     reasons[slice(measured.n_non_steady) if measured else table.flagged(NON_STEADY)] = SETTLING
     if options.guards_cuts:
-        movements = stretches((reasons == MOVED) | (reasons == SCRUBBED))
-        near = MOVEMENT_MARGINS.around(movements, run.n_volumes, run.repetition_time, random)
+        near = MOVEMENT_MARGINS.covers(_movements(reasons), run.n_volumes, run.repetition_time, 0)
         reasons[near & ~reasons.astype(bool)] = MARGIN
     if not options.regresses:
         return RunScreening(present, reasons.tolist(), displacement)

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -11,20 +12,31 @@ from vga_fmri.arrays import Array, thread_map
 from vga_fmri.domains import Voxels
 from vga_fmri.errors import InputError
 from vga_fmri.inputs.plan import Plan
+from vga_fmri.measures import window_columns
 from vga_fmri.measures.base import Map
-from vga_fmri.measures.degrees import DegreeCdf
-from vga_fmri.outputs.names import MapNames, bids_name, segments_name, windows_name
+from vga_fmri.measures.degrees import DegreeCdf, main_score
+from vga_fmri.outputs.names import MapNames, bids_name, segments_name, timecourse_name, windows_name
 from vga_fmri.outputs.staging import Writer, provenance
 from vga_fmri.participant.counting import RunCounts
-from vga_fmri.participant.pooling import PlacedRun, Pooled, place_run, pooled_sets
+from vga_fmri.participant.pooling import (
+    MapSet,
+    PlacedRun,
+    Pooled,
+    map_sets,
+    place_run,
+    pooled_windows,
+)
 from vga_fmri.participant.screening import Screening
-from vga_fmri.participant.summary import Summary
+from vga_fmri.participant.summary import OwnMap, Summary
+from vga_fmri.participant.timecourse import timecourse, timecourse_columns
 from vga_fmri.registration import fsl
 from vga_fmri.registration.quality import judge_alignment
 from vga_fmri.registration.warp import Warp
 from vga_fmri.settings import DEGREES, FSL, SEED
-from vga_fmri.stages.matching import Sample, contrast_name
+from vga_fmri.stages.matching import contrast_name
 from vga_fmri.stages.segments import segments_table
+from vga_fmri.stages.windows import WindowSet
+from vga_fmri.tables import tsv_text
 
 
 def write_maps(
@@ -49,11 +61,15 @@ def write_maps(
         summary.masked_out[run.name] = {"used": int(run.mask.sum()), **run.masked_out}
     if isinstance(domain, Voxels):
         _write_boldref(writer, domain, runs, summary)
-    for pooled in pooled_sets(runs, screening.samples):
-        if pooled.sample.is_windowed:
-            _write_windows(writer, pooled, summary)
-        else:
-            _write_set(writer, pooled, summary, n_jobs)
+    for maps in map_sets(runs, screening.samples):
+        _write_set(writer, maps, summary, n_jobs)
+    for windows, pooled in pooled_windows(runs, screening.window_sets):
+        _write_windows(writer, windows, pooled, summary)
+    by_run = {run.name: run.timecourses for run, _ in counted}
+    summary.timecourse = timecourse(plan, screening.window_sets, by_run)
+    table = tsv_text(timecourse_columns(plan.method.mapping.graph), summary.timecourse)
+    description = f"Each window's asymmetry, averaged over all {domain.noun}; times are in seconds"
+    writer.table(timecourse_name(plan.name), table, description)
     return summary
 
 
@@ -71,55 +87,63 @@ def _write_boldref(writer: Writer, domain: Voxels, runs: list[PlacedRun], summar
             summary.overlays[run.counts.name] = run.picture
 
 
-def _write_set(writer: Writer, pooled: Pooled, summary: Summary, n_jobs: int) -> None:
+def _write_set(writer: Writer, maps: MapSet, summary: Summary, n_jobs: int) -> None:
     """The maps of one stage or contrast."""
-    domain, mask, stages = summary.plan.domain, pooled.mask, pooled.sample.stages
+    domain, mask, first = summary.plan.domain, maps.mask, maps.samples[0]
     if not mask.any():
         raise InputError(
-            f"{pooled.runs[0].counts.name}: the runs of {contrast_name(stages)} share no "
+            f"{first.pieces[0].bold}: the runs of {contrast_name(first.stages)} share no "
             f"{domain.noun}. Check their headers and transforms, or select others."
         )
-    names = MapNames(summary.plan.name, domain, stages)
+    names = MapNames(summary.plan.name, domain, first.stages)
     description = f"The {domain.noun} that all contributing runs cover"
     writer.map(names("mask"), mask.astype(np.uint8), domain, description)
+    pieces = {
+        s.stage: [vars(piece) | {"stage": s.stage} for piece in s.pieces] for s in maps.samples
+    }
 
     def write(found: Map) -> tuple[str, dict[str, Any]]:
-        behind = [s for s in pooled.samples.values() if found.stage in (s.stage, None)]
-        sidecar: dict[str, Any] = {"Pieces": _pieces(behind), "Volumes": behind[0].n_volumes}
-        sidecar |= {"Degrees": list(DEGREES)} if found.values.ndim > 1 else {}
+        behind = pieces[found.stage] if found.stage else list(chain(*pieces.values()))
+        sidecar: dict[str, Any] = {"Pieces": behind, "Volumes": first.n_volumes}
+        sidecar |= found.details
         name = names(found.suffix, found.stage, **found.entities)
-        whole = domain.expand(found.values, mask)
-        writer.map(
-            name, whole, domain, found.description, found.n_nodes, **sidecar, **found.details
-        )
+        if found.n_nodes:
+            sidecar = {"Description": found.description, **sidecar, "Degrees": list(DEGREES)}
+            writer.shares(name, found.values, mask, found.n_nodes, domain, **sidecar)
+        else:
+            writer.map(
+                name, domain.expand(found.values, mask), domain, found.description, **sidecar
+            )
         return bids_name(found.suffix, **found.entities), found.details
 
-    details = {name: noted for name, noted in thread_map(write, pooled.maps(), n_jobs) if noted}
-    summary.maps.append({"stages": stages, "volumes": pooled.sample.n_volumes, "details": details})
-    if pooled.sample.is_whole_stage:
-        _note_curves(pooled, summary)
+    details = {name: noted for name, noted in thread_map(write, maps.maps(), n_jobs) if noted}
+    summary.maps.append({"stages": first.stages, "volumes": first.n_volumes, "details": details})
+    if not first.pair:
+        _note_curves(maps, summary)
 
 
-def _write_windows(writer: Writer, pooled: Pooled, summary: Summary) -> None:
-    plan, sample = summary.plan, pooled.sample
-    main, columns = DegreeCdf(plan.method.mapping.graph[0]), pooled.window_values()
-    in_session = [run.name for run in plan.runs if run.session == sample.session]
+def _write_windows(writer: Writer, windows: WindowSet, pooled: Pooled, summary: Summary) -> None:
+    plan, graphs, values = summary.plan, summary.plan.method.mapping.graph, pooled.window_values()
+    main, names = DegreeCdf(graphs[0]), [column.name for column in window_columns(graphs)]
+    in_session = [run.name for run in plan.runs if run.session == windows.session]
     cell = replace(
-        plan.cell(sample),
-        mean_fd=summary.screening.mean_displacement(sample.stage, in_session),
-        moved_share=summary.screening.moved_share(sample.stage, in_session),
+        plan.cell(windows),
+        mean_fd=summary.screening.mean_displacement(windows.stage, in_session),
+        moved_share=summary.screening.moved_share(windows.stage, in_session),
         global_asymmetry=float(main.window_values(pooled.of_global_signal(main))[0, 0]),
+        columns=names,
     )
+    stored = _shortened(np.column_stack([values[name] for name in names]))
     writer.map(
         windows_name(cell, plan.domain),
-        plan.domain.expand(_shortened(np.column_stack(list(columns.values()))), pooled.mask),
+        plan.domain.expand(stored, pooled.mask),
         plan.domain,
-        "Each measure on comparable windows",
-        Columns=list(columns),
+        f"Each measure on {'short ' * cell.is_short}windows",
+        Columns=names,
         WindowLengths=cell.lengths,
         Volumes=cell.n_volumes,
     )
-    summary.cells.append(cell)
+    summary.add_cell(cell, values[main_score(graphs)], pooled.mask)
 
 
 def _shortened(values: Array) -> Array:
@@ -128,16 +152,11 @@ def _shortened(values: Array) -> Array:
     return np.asarray(np.ldexp(np.rint(fractions * 2**16), exponents - 16))
 
 
-def _pieces(samples: list[Sample]) -> list[dict[str, Any]]:
-    pieces = (vars(piece) for sample in samples for piece in sample.pieces)
-    return [{key: value for key, value in piece.items() if key != "reason"} for piece in pieces]
-
-
-def _note_curves(pooled: Pooled, summary: Summary) -> None:
-    (totals,), stage = pooled.sides, pooled.sample.stage
+def _note_curves(maps: MapSet, summary: Summary) -> None:
+    (totals,), (pooled,) = maps.sides, maps.pooled
     cdfs = [DegreeCdf(graph) for graph in summary.plan.method.mapping.graph]
-    summary.asymmetry[stage] = cdfs[0].asymmetry(totals[cdfs[0]]), pooled.mask
+    summary.asymmetry[pooled.stage] = OwnMap(cdfs[0].asymmetry(totals[cdfs[0]]), maps.mask)
     for measure in cdfs:
-        key = stage, measure.graph
+        key = pooled.stage, measure.graph
         summary.curves[key] = measure.cdfs(totals[measure]).mean(axis=0, dtype=np.float64)
         summary.global_curves[key] = measure.cdfs(pooled.of_global_signal(measure))[0]

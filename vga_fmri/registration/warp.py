@@ -21,6 +21,8 @@ class SameGrid:
     """For a run that is in the maps' domain already."""
 
     def __call__(self, values: Array, mask: Array, wanted: Array) -> Array:
+        if np.array_equal(mask, wanted):
+            return values.astype(np.float32, copy=False)
         result = np.zeros((wanted.sum(), values.shape[1]), np.float32)
         result[mask[wanted]] = values[wanted[mask]]
         return result

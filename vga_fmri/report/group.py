@@ -1,5 +1,6 @@
 """The group's tables and page."""
 
+from collections import defaultdict
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -28,7 +29,7 @@ from vga_fmri.report.maps import MapDrawer
 from vga_fmri.report.page import render
 from vga_fmri.report.references import references
 from vga_fmri.report.regions import regions_figure
-from vga_fmri.stages.sampling import distinct_times, pooling_warning
+from vga_fmri.stages.sampling import distinct_times, pooling_warning, volumes_per_step
 from vga_fmri.stats.montecarlo import N_SIMULATIONS
 
 _MOST_EXAMINED, _MOST_ROWS, _MOST_VIEWERS = 24, 30, 4
@@ -120,12 +121,18 @@ def _maps(cohort: Cohort, findings: list[Finding], gallery: Gallery) -> dict[str
 
 
 def _methods(cohort: Cohort) -> dict[str, Any]:
-    cells = (cell for participant in cohort.participants for cell in participant.cells)
+    times = distinct_times(time for times in cohort.repetition_times.values() for time in times)
+    tested: dict[str, list[str]] = defaultdict(list)
+    lengths: dict[str, set[int]] = defaultdict(set)
+    for design in (design for design in cohort.designs if not design.why_skipped):
+        tested[design.measured_on].append(design.title)
+        lengths[design.measured_on] |= {n for cell in design.scored.cells for n in cell.lengths}
     return {
-        "times": distinct_times(
-            time for times in cohort.repetition_times.values() for time in times
-        ),
-        "window": min((length for cell in cells for length in cell.lengths), default=None),
+        "times": times,
+        "averaged": sorted({volumes_per_step(cohort.method, time) for time in times}),
+        "tested_on": dict(tested),
+        "window_lengths": {kind: sorted(found) for kind, found in lengths.items() if found},
+        "is_overlapped": cohort.format_version > 2,
         "sentences": dict.fromkeys(m.sentence for m in measures(cohort.graphs) if m.sentence),
         "constants": vars(settings) | vars(denoise) | vars(cuts) | {"N_SIMULATIONS": N_SIMULATIONS},
         "references": references,

@@ -1,5 +1,7 @@
 """A participant's page. Its charts are SVG templates: matplotlib would cost more than the maps."""
 
+from bisect import bisect
+from collections import defaultdict
 from pathlib import Path
 
 import numpy as np
@@ -13,8 +15,9 @@ from vga_fmri.registration.quality import MIN_AGREEMENT
 from vga_fmri.report.own_maps import overlay, own_map
 from vga_fmri.report.page import VIEW_COLOURS, render
 from vga_fmri.settings import DEGREES
-from vga_fmri.stages.matching import contrast_name
-from vga_fmri.stages.segments import Segment, used_volumes
+from vga_fmri.stages.matching import Sample, contrast_name
+from vga_fmri.stages.segments import Segment, cut, used_volumes
+from vga_fmri.stages.vocabulary import UNSCORED
 
 
 def report_participant(summary: Summary, folder: Path) -> Staged:
@@ -30,8 +33,10 @@ def report_participant(summary: Summary, folder: Path) -> Staged:
         hypnograms={run: _hypnogram(summary, run) for run in runs},
         overlays={name: overlay(image, plan.domain) for name, image in summary.overlays.items()},
         own_maps={
-            stage: own_map(*asymmetry, plan.domain, next(iter(summary.overlays.values()), None))
-            for stage, asymmetry in summary.asymmetry.items()
+            stage: own_map(
+                own.values, own.mask, plan.domain, next(iter(summary.overlays.values()), None)
+            )
+            for stage, own in summary.asymmetry.items()
         },
         distributions=_distributions(summary.curves),
         global_distributions=_distributions(summary.global_curves),
@@ -54,21 +59,41 @@ def _stage_table(segments: list[Segment]) -> list[tuple[str, int, int, int, int]
 def _hypnogram(summary: Summary, run: str) -> str:
     screening = summary.screening
     segments = [segment for segment in screening.segments if segment.bold == run]
-    matched = (piece for sample in screening.samples if sample.pair for piece in sample.pieces)
+    n_volumes = segments[-1].volumes.stop
     displacement = screening.runs[run].displacement if run in screening.runs else None
     return render(
         "hypnogram.svg",
         levels=[*used_volumes(screening.segments), None],
-        n_volumes=segments[-1].volumes.stop,
+        n_volumes=n_volumes,
         fates={
             "used": [s for s in segments if not s.reason],
-            "length-matched": [piece for piece in matched if piece.bold == run],
+            "length-matched": _matched(screening.samples, run, n_volumes),
             "censored": [s for s in segments if s.reason in CENSORED],
             "not used": [s for s in segments if s.reason and s.reason not in CENSORED],
         },
         displacement=[] if displacement is None else displacement.round(3).tolist(),
         threshold=summary.plan.method.denoising.fd_threshold,
+        traces=_traces(summary, run, segments),
+        largest=max((abs(point.asymmetry) for point in summary.timecourse), default=0) or 1,
     )
+
+
+def _matched(samples: list[Sample], run: str, n_volumes: int) -> list[Segment]:
+    """What is in a contrast at any width of margin."""
+    stages = np.full(n_volumes, UNSCORED, object)
+    for sample in (sample for sample in samples if sample.pair):
+        for piece in (piece for piece in sample.pieces if piece.bold == run):
+            stages[piece.volumes] = sample.stage
+    return [segment for segment in cut(run, stages) if segment.stage]
+
+
+def _traces(summary: Summary, run: str, segments: list[Segment]) -> list[list[tuple[float, float]]]:
+    """For each segment with windows: their middles in volumes, and their asymmetries."""
+    traces, starts = defaultdict(list), [segment.first_volume for segment in segments]
+    for point in (point for point in summary.timecourse if point.bold == run):
+        middle = (point.onset + point.duration / 2) / summary.plan.repetition_times[run]
+        traces[bisect(starts, middle)].append((middle, point.asymmetry))
+    return list(traces.values())
 
 
 def _distributions(curves: Curves) -> str | None:

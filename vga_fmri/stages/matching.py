@@ -2,28 +2,32 @@
 
 import heapq
 from bisect import bisect_right
+from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import combinations
 
 from vga_fmri.errors import InputError
 from vga_fmri.settings import Method
-from vga_fmri.stages.sampling import distinct_times
-from vga_fmri.stages.segments import Segment, used_volumes
+from vga_fmri.stages.sampling import distinct_times, shortest_segment, volumes_per_step
+from vga_fmri.stages.segments import Piece, Segment, used_volumes
 from vga_fmri.stages.vocabulary import WAKE, condition, in_order
 
 Pair = tuple[str, str]
+Shares = dict[tuple[str, int, int], float]  # by run, first volume and number of volumes
 
 
 @dataclass(frozen=True)
 class Sample:
-    """The pieces behind one set of maps: a stage, its share in a contrast, or its windows."""
+    """The pieces behind one set of maps: a stage, or its share in a contrast.
+
+    The pieces overlap, since they are cut at several widths of margin.
+    """
 
     stage: str
-    pieces: tuple[Segment, ...]
+    pieces: tuple[Piece, ...]
+    lengths: tuple[int, ...]  # of the segments, or their matched parts, at the narrowest margins
     pair: Pair | None = None
-    is_windowed: bool = False
-    session: str | None = None  # only windows keep sessions apart
 
     @property
     def stages(self) -> tuple[str, ...]:
@@ -31,12 +35,13 @@ class Sample:
         return self.pair or (self.stage,)
 
     @property
-    def is_whole_stage(self) -> bool:
-        return not self.pair and not self.is_windowed
+    def n_volumes(self) -> int:
+        return sum(self.lengths)
 
     @property
-    def n_volumes(self) -> int:
-        return round(sum(piece.counted for piece in self.pieces))
+    def lengths_in_steps(self) -> tuple[int, ...]:
+        averaged = max(piece.volumes_per_step for piece in self.pieces)
+        return tuple(max(length // averaged, 2) for length in self.lengths)
 
 
 def contrast_name(stages: Sequence[str]) -> str:
@@ -59,52 +64,108 @@ def contrast_pairs(requested: Iterable[str], conditions: Iterable[str]) -> list[
     return list(pairs.values()) or default
 
 
+class _Unmatched:
+    """What is left of one side, the longest first, and of equals the earliest in its run.
+
+    Stretches that tie in both share every turn, so that the runs' names and order decide nothing.
+    """
+
+    def __init__(self, segments: Iterable[Segment]) -> None:
+        self.order: list[tuple[int, int]] = []
+        self._runs: dict[tuple[int, int], dict[str, float]] = defaultdict(dict)
+        for segment in segments:
+            self._add(segment.n_volumes, segment.first_volume, {segment.bold: 1.0})
+
+    @property
+    def longest(self) -> int:
+        return -self.order[0][0]
+
+    def take(self, length: int, min_segment: int, taken: Shares) -> None:
+        """Move the start of the longest stretch to `taken`, and keep a rest that is long enough."""
+        rest, first = self.longest - length, self.order[0][1]
+        runs = self._runs[heapq.heappop(self.order)]
+        n_tied = round(sum(runs.values()))
+        shares = {run: amount / n_tied for run, amount in runs.items()}
+        for run, share in shares.items():
+            runs[run] -= share
+            taken[run, first, length] = taken.get((run, first, length), 0) + share
+        if rest >= min_segment:
+            self._add(rest, first + length, shares)
+
+    def _add(self, n_volumes: int, first: int, shares: Mapping[str, float]) -> None:
+        heapq.heappush(self.order, (-n_volumes, first))
+        runs = self._runs[-n_volumes, first]
+        runs |= {run: runs.get(run, 0) + share for run, share in shares.items()}
+
+
 def match_lengths(
     first: Iterable[Segment], second: Iterable[Segment], min_segment: int
-) -> tuple[list[Segment], list[Segment]]:
-    """Pair longest with longest, trim the longer, and reuse a remainder that is long enough."""
+) -> tuple[list[int], tuple[Shares, Shares]]:
+    """Pair longest with longest, trim the longer, and reuse a remainder that is long enough.
 
-    def entry(segment: Segment) -> tuple[int, str, int, Segment]:
-        return -segment.n_volumes, segment.bold, segment.first_volume, segment
-
-    heaps = sorted(map(entry, first)), sorted(map(entry, second))
-    pieces: tuple[list[Segment], list[Segment]] = [], []
-    while all(heaps):
-        longest = [heapq.heappop(heap)[-1] for heap in heaps]
-        length = min(segment.n_volumes for segment in longest)
-        for segment, heap, side in zip(longest, heaps, pieces, strict=True):
-            side.append(replace(segment, n_volumes=length))
-            rest = segment.n_volumes - length
-            if rest >= min_segment:
-                remainder = replace(
-                    segment, first_volume=segment.first_volume + length, n_volumes=rest
-                )
-                heapq.heappush(heap, entry(remainder))
-    return pieces
+    Returns the pairs' lengths, and each side's pieces.
+    """
+    sides, lengths = (_Unmatched(first), _Unmatched(second)), []
+    taken: tuple[Shares, Shares] = {}, {}
+    while all(side.order for side in sides):
+        lengths.append(min(side.longest for side in sides))
+        for side, pieces in zip(sides, taken, strict=True):
+            side.take(lengths[-1], min_segment, pieces)
+    return lengths, taken
 
 
 def draw_samples(
-    segments: Sequence[Segment], method: Method, repetition_times: Mapping[str, float]
+    by_width: Sequence[Sequence[Segment]], method: Method, repetition_times: Mapping[str, float]
 ) -> list[Sample]:
-    """A participant's samples: each stage in use, then both sides of each possible contrast."""
+    """A participant's samples: each stage in use, then both sides of each possible contrast.
+
+    `by_width` holds their segments at each width of margin, the narrowest first. A width that
+    counts twice is there twice.
+    """
+    narrowest, *wider = (_draw(segments, method, repetition_times) for segments in by_width)
+    return [
+        replace(sample, pieces=_merged(sample, *(drawn[key] for drawn in wider if key in drawn)))
+        for key, sample in narrowest.items()
+        if sample.n_volumes >= method.mapping.min_volumes
+    ]
+
+
+def _draw(
+    segments: Sequence[Segment], method: Method, times: Mapping[str, float]
+) -> dict[tuple[str, Pair | None], Sample]:
+    """The samples at one width of margin, whatever their size."""
+    steps = {run: volumes_per_step(method, time) for run, time in times.items()}
+    distinct = distinct_times(times.values())
+    kinds = {run: (bisect_right(distinct, time), steps[run]) for run, time in times.items()}
+    shortest = {kinds[run]: shortest_segment(method, time) for run, time in times.items()}
+
+    def sample(stage: str, shares: Shares, lengths: list[int], pair: Pair | None = None) -> Sample:
+        pieces = (Piece(*where, steps[where[0]], share) for where, share in shares.items())
+        return Sample(stage, tuple(pieces), tuple(lengths), pair)
+
     used = {
-        stage: tuple(s for s in segments if s.stage == stage and not s.reason)
+        stage: [s for s in segments if s.stage == stage and not s.reason]
         for stage in used_volumes(segments)
     }
-    samples = [Sample(stage, pieces) for stage, pieces in used.items() if pieces]
-    distinct = distinct_times(repetition_times.values())
-    kinds = {run: bisect_right(distinct, time) for run, time in repetition_times.items()}
+    samples = []
+    for stage, own in used.items():
+        whole = {(s.bold, s.first_volume, s.n_volumes): 1.0 for s in own}
+        samples.append(sample(stage, whole, [s.n_volumes for s in own]))
     for pair in contrast_pairs(method.mapping.contrast, used):
-        sides: tuple[list[Segment], list[Segment]] = [], []
-        for kind in sorted(set(kinds.values())):
+        lengths: list[int] = []
+        sides: tuple[Shares, Shares] = {}, {}
+        for kind, min_segment in shortest.items():
             first, second = ([s for s in used.get(st, ()) if kinds[s.bold] == kind] for st in pair)
-            for side, pieces in zip(
-                sides, match_lengths(first, second, method.min_segment), strict=True
-            ):
-                side.extend(pieces)
-        matched = [
-            Sample(stage, tuple(side), pair) for stage, side in zip(pair, sides, strict=True)
-        ]
-        if matched[0].n_volumes >= method.mapping.min_volumes:
-            samples += matched
-    return samples
+            matched, taken = match_lengths(first, second, min_segment)
+            lengths += matched
+            sides = sides[0] | taken[0], sides[1] | taken[1]
+        samples += [sample(*side, lengths, pair) for side in zip(pair, sides, strict=True)]
+    return {(sample.stage, sample.pair): sample for sample in samples}
+
+
+def _merged(*samples: Sample) -> tuple[Piece, ...]:
+    """All their pieces, with one that several hold given their weights together."""
+    weights: dict[Piece, float] = defaultdict(float)
+    for piece in (piece for sample in samples for piece in sample.pieces):
+        weights[replace(piece, weight=0)] += piece.weight
+    return tuple(replace(p, weight=round(weight, 9)) for p, weight in weights.items() if weight)

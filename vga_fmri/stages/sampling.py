@@ -1,13 +1,30 @@
-"""Repetition times. Degrees depend on them, so unlike ones are never compared."""
+"""Repetition times and time steps. Degrees depend on them, so unlike ones are never compared."""
 
 from collections.abc import Iterable, Mapping
 
+from vga_fmri.settings import NATIVE, Method
+
+FEWEST_STEPS = 4  # in a graph of averaged volumes
 _ROUNDING = 0.01  # as a share
 _SHORTEST, _LONGEST = 0.01, 30.0  # seconds
 
 
 def is_repetition_time(seconds: float) -> bool:
     return _SHORTEST <= seconds <= _LONGEST
+
+
+def volumes_per_step(method: Method, repetition_time: float) -> int:
+    """How many volumes are averaged: the number that comes nearest the time step. A tie goes up."""
+    if method.mapping.time_step == NATIVE:
+        return 1
+    ratio = float(method.mapping.time_step) / round(repetition_time, 2)
+    return max(int(round(ratio, 6) + 0.5), 1)
+
+
+def shortest_segment(method: Method, repetition_time: float) -> int:
+    """In volumes. Every phase of the averaging must leave enough steps for a graph."""
+    averaged = volumes_per_step(method, repetition_time)
+    return max(method.min_segment, (FEWEST_STEPS + 1) * averaged - 1 if averaged > 1 else 0)
 
 
 def are_alike(first: float, second: float) -> bool:

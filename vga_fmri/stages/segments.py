@@ -1,11 +1,12 @@
 """Segments: the stretches of one stage that graphs are built on."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import groupby
 
 from vga_fmri.settings import Method
+from vga_fmri.stages.sampling import shortest_segment
 from vga_fmri.stages.vocabulary import UNCERTAIN, UNSCORED, in_order
 from vga_fmri.tables import tsv_text
 
@@ -24,10 +25,28 @@ class Segment:
     def volumes(self) -> slice:
         return slice(self.first_volume, self.first_volume + self.n_volumes)
 
+
+@dataclass(frozen=True)
+class Piece:
+    """Volumes that graphs are built on: a segment, or a part of one."""
+
+    bold: str
+    first_volume: int
+    n_volumes: int
+    volumes_per_step: int
+    weight: float
+
     @property
-    def counted(self) -> float:
-        """The volumes that it stands for."""
-        return self.n_volumes
+    def volumes(self) -> slice:
+        return slice(self.first_volume, self.first_volume + self.n_volumes)
+
+    @property
+    def graphs(self) -> list[tuple[int, int]]:
+        """The first volume and the number of nodes, for each phase of the averaging."""
+        return [
+            (self.first_volume + phase, (self.n_volumes - phase) // self.volumes_per_step)
+            for phase in range(self.volumes_per_step)
+        ]
 
 
 def cut(bold: str, stages: Iterable[str]) -> list[Segment]:
@@ -55,15 +74,17 @@ def censor(segment: Segment, reasons: Sequence[str | None]) -> list[Segment]:
     return parts
 
 
-def apply_minimums(segments: Iterable[Segment], method: Method) -> list[Segment]:
+def apply_minimums(
+    segments: Iterable[Segment], method: Method, repetition_times: Mapping[str, float]
+) -> list[Segment]:
     """Leave out a participant's short segments, and then the stages with too little left."""
-    min_segment, min_volumes = method.min_segment, method.mapping.min_volumes
-    judged = [
-        replace(s, reason=f"shorter than {min_segment} volumes")
-        if not s.reason and s.n_volumes < min_segment
-        else s
-        for s in segments
-    ]
+    shortest = {run: shortest_segment(method, time) for run, time in repetition_times.items()}
+    min_volumes, judged = method.mapping.min_volumes, []
+    for segment in segments:
+        needed = shortest.get(segment.bold, method.min_segment)
+        is_short = not segment.reason and segment.n_volumes < needed
+        reason = f"shorter than {needed} volumes" if is_short else segment.reason
+        judged.append(replace(segment, reason=reason))
     totals = used_volumes(judged)
     return [
         replace(s, reason=f"fewer than {min_volumes} volumes in this stage")

@@ -90,6 +90,17 @@ def single_scores(values: Array) -> Scores:
     return scores
 
 
+def weighted_scores(rows: Array, scales: Array) -> Scores:
+    """`single_scores` for the weighted mean of `rows / scales`. A scale of 0 marks a lacking value.
+
+    With the scales as shares of their root mean square, the unweighted test's sums give its t.
+    """
+    scores, squares = single_scores(rows), np.einsum("pv,pv->v", scales, scales, dtype=np.float64)
+    weighted = scores.values[:, 0] * (scales * np.sqrt((scales > 0).sum(axis=0) / squares))
+    scores.values[:, 0], scores.sums[:, 0] = weighted, weighted.sum(axis=0)
+    return scores
+
+
 def test_scores(scores: Scores) -> Anova:
     n, k, _ = scores.values.shape
     f, epsilon = f_and_epsilons(scores, scores.sums[None])[:, 0]

@@ -29,16 +29,12 @@ def _add_scatter(series: Array, scatter: Array) -> None:
                 scatter[row, view, 1] += n - 1
 
 
-def extrema_scatter(segments: Sequence[Array]) -> Array:
-    """`_add_scatter`'s sums over float64 `segments` (rows, n)."""
+def pooled_ava(segments: Sequence[Array]) -> Array:
+    """Of float64 `segments` (rows, n), around each one's own mean peak and pit."""
     scatter = np.zeros((len(segments[0]), 2, 2))
     for segment in segments:
         _add_scatter(segment, scatter)
-    return scatter
-
-
-def pooled_ava(segments: Sequence[Array]) -> Array:
-    return log_variance_ratio(extrema_scatter(segments))
+    return log_variance_ratio(scatter)
 
 
 def log_variance_ratio(scatter: Array) -> Array:

@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 from vga_fmri.arrays import Array, chunks, thread_map
 from vga_fmri.settings import DEGREES, GRAPHS, VIEWS
 from vga_fmri.visibility.extrema import pooled_ava
-from vga_fmri.visibility.histograms import add_counts, fill_scores
+from vga_fmri.visibility.histograms import add_counts
 from vga_fmri.visibility.lanes import FLOATS
 from vga_fmri.visibility.many_series import LONGEST, fill_many
 from vga_fmri.visibility.one_series import fill_degrees
@@ -145,30 +145,30 @@ def split_counts(segments: Sequence[Array]) -> Array:
     """
     highest = max(DEGREES.stop, *(int(segment.max()) for segment in segments))
     halves = np.zeros((2, len(segments[0]), 2, highest + 1), np.int32)
-    wanted = sum(segment.shape[-1] for segment in segments) // 2
-    for segment in segments:
-        # Whole segments, and then the middle of one, so that its two ends stay together.
-        n = segment.shape[-1]
-        taken = min(wanted, n)
-        first = (n - taken) // 2
-        for half, start, stop in ((1, 0, first), (0, first, first + taken), (1, first + taken, n)):
+    lengths = [segment.shape[-1] for segment in segments]
+    for segment, n, (first, last) in zip(segments, lengths, middle_halves(lengths), strict=True):
+        for half, start, stop in ((1, 0, first), (0, first, last), (1, last, n)):
             add_counts(segment, start, stop, halves[half])
-        wanted -= taken
     return halves
+
+
+def middle_halves(sizes: Sequence[int]) -> list[tuple[int, int]]:
+    """Where the first half of all the nodes starts and stops, in each of several segments.
+
+    It takes whole segments, and then the middle of one, so that the two ends of that stay together.
+    """
+    wanted, parts = sum(sizes) // 2, []
+    for size in sizes:
+        taken = min(wanted, size)
+        parts.append(((size - taken) // 2, (size - taken) // 2 + taken))
+        wanted -= taken
+    return parts
 
 
 def found_and_chance(halves: Array) -> tuple[Array, Array]:
     """From `split_counts`: the top minus the bottom histogram, and the same by chance."""
     first, second = map(top_minus_bottom, halves)
     return first + second, first - second
-
-
-def summed_scores(degrees: Array, weights: Array) -> Array:
-    """(rows, scores): each row of `weights` times the top minus bottom `cumulative_counts`."""
-    worths = weights @ cumulative_counts(np.eye(DEGREES.stop + 1)).T
-    scores = np.empty((len(degrees), len(weights)))
-    fill_scores(degrees, worths, scores)
-    return scores
 
 
 def top_minus_bottom(views: Array) -> Array:

@@ -1,4 +1,4 @@
-"""Kernels that sum up degrees (rows, 2, n)."""
+"""The kernel that sums up degrees (rows, 2, n)."""
 
 import numpy as np
 
@@ -17,16 +17,3 @@ def add_counts(degrees: Array, start: int, stop: int, counts: Array) -> None:
             for row in range(np.uintp(rows), np.uintp(min(rows + DOUBLES, len(degrees)))):
                 counts[row, 0, np.uintp(min(degrees[row, 0, i], last))] += 1
                 counts[row, 1, np.uintp(min(degrees[row, 1, i], last))] += 1
-
-
-@compiled
-def fill_scores(degrees: Array, worths: Array, scores: Array) -> None:
-    """Sum each row of `worths`, whose last bin is open-ended, over top minus bottom nodes."""
-    last = worths.shape[1] - 1
-    for row in range(len(degrees)):
-        for score in range(len(worths)):
-            top = bottom = 0.0
-            for i in range(degrees.shape[2]):
-                top += worths[score, np.uintp(min(degrees[row, 0, i], last))]
-                bottom += worths[score, np.uintp(min(degrees[row, 1, i], last))]
-            scores[row, score] = top - bottom

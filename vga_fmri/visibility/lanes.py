@@ -214,8 +214,8 @@ def count_where(
 
 def _alternating(builder: ir.IRBuilder, first: ir.Value, second: ir.Value) -> ir.Value:
     """The low half of each lane of `first`, and the high half of each of `second`."""
-    halves = (builder.bitcast(vector, _counts.llvm_type) for vector in (first, second))
-    return _shuffle(builder, *halves, [lane + COUNTS * (lane % 2) for lane in range(COUNTS)])
+    a, b = (builder.bitcast(vector, _counts.llvm_type) for vector in (first, second))
+    return _shuffle(builder, a, b, [lane + COUNTS * (lane % 2) for lane in range(COUNTS)])
 
 
 @_instruction(lambda first, second: _counts)

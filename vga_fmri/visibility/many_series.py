@@ -29,6 +29,8 @@ from vga_fmri.visibility.lanes import (
     where,
 )
 from vga_fmri.visibility.sweep import (
+    CHECKED,
+    KEEPING_TIES,
     NEAR,
     SHORT,
     Workspace,
@@ -40,12 +42,12 @@ from vga_fmri.visibility.sweep import (
 
 LONGEST = 10_000  # in longer series, too many would have to be redone
 # Between samples within ±1, a float32 slope s over a distance d is off by at most
-# 2**-24 (1 / d + 2 |s|), and |s| is at most 2 / d. These bound the difference of two such slopes.
-_ERRORS = 2.0**-24 * np.array([1.6 + 8 / 2, 1.1 + 8 / NEAR], np.float32)
+# 2**-24 (1 / d + 3 |s|), and |s| is at most 2 / d. These bound the difference of two such slopes.
+_ERRORS = 2.0**-24 * np.array([1.6 + 12 / 2, 1.1 + 12 / NEAR], np.float32)
 _NEAR_ERROR, _FAR_ERROR = (_ERRORS.view(np.uint32) // 2**16 + 1).tolist()  # as `leading_bits`
 _SAFE_SIZE = 1e100
-_LEAST_PATH = 1e-5  # per squared length
-_MOST_MENDED = 8  # nodes in a series; with more, it is faster to redo it
+_LEAST_PATH = 1e-3  # per length ** 1.5; a random walk of over 700 samples falls below it
+_MOST_MENDED = 24  # nodes in a series; with more, it is faster to redo it
 
 
 @inlined
@@ -103,7 +105,8 @@ def _mend_node(given: Array, space: Workspace, node: int, lane: int) -> None:
     for target in range(node + 1, len(given)):
         distance = space.distances[target - node]
         rise = space.samples[target * FLOATS + lane] - space.samples[node * FLOATS + lane]
-        rough, slope = rise / distance, (given[target, lane] - given[node, lane]) / distance
+        rough = rise * space.reciprocals[target - node, 2]
+        slope = (given[target, lane] - given[node, lane]) / distance
         top = np.intp(slope > upper) - np.intp(np.signbit(rough_upper - rough))
         bottom = np.intp(slope < lower) - np.intp(np.signbit(rough - rough_lower))
         if top or bottom:
@@ -164,7 +167,7 @@ def _is_smooth(space: Workspace, n: int) -> Lanes:
     for time in range(1, n):
         step = load(space.samples, time * FLOATS) - load(space.samples, (time - 1) * FLOATS)
         path = path + magnitude(step)
-    return (path > floats(0)) & (floats(_LEAST_PATH * n * n) > path)
+    return (path > floats(0)) & (floats(_LEAST_PATH * n**1.5) > path)
 
 
 @compiled
@@ -178,9 +181,9 @@ def _sweep_exactly(given: Array, natural: bool, space: Workspace) -> int:
         sweep_horizontal(space, n)
         return int(bits(is_extreme | (is_rounded & _has_ties(space, n))))
     if not bits(is_rounded):
-        sweep_natural(space, n, False)
+        sweep_natural(space, n, KEEPING_TIES)
         return 0
-    sweep_natural(space, n, True)
+    sweep_natural(space, n, CHECKED)
     return int(bits(is_extreme | _mend_close_calls(given, space, near, far)))
 
 
@@ -211,7 +214,7 @@ def fill_many(rows: Array, natural: bool, degrees: Array, histograms: Array) -> 
     for first in range(0, len(rows), FLOATS):
         part = slice(first, first + FLOATS)
         for lane in range(np.uintp(FLOATS)):
-            row = np.uintp(min(first + np.intp(lane), len(rows) - 1))
+            row = np.uintp(np.minimum(first + np.intp(lane), len(rows) - 1))
             for time in range(np.uintp(n)):
                 given[time, lane] = rows[row, time]
         spoilt = _sweep_exactly(given, natural, space)

@@ -27,8 +27,11 @@ from vga_fmri.visibility.lanes import (
     store_two,
 )
 
+# How slopes are compared. Only a division keeps samples in line tied, and it is slower.
+ROUNDED, KEEPING_TIES, CHECKED = range(3)
 NEAR = 24  # so many samples ahead are never skipped
 SHORT = 64  # nothing is skipped in a series up to this length
+_SHORT_HORIZONTAL = 36  # up to here, trying every pair beats the HVG's stack
 _BLOCK_BITS = 3
 _BLOCK = 1 << _BLOCK_BITS  # samples in each of the pyramid's smallest blocks
 _MOST_LEVELS = 32
@@ -45,16 +48,17 @@ class Workspace(NamedTuple):
     closest_calls: Array  # two per node: how close a near and a far slope came to its horizons
     extremes: Array  # two per entry, a high and a low: the VG's pyramid, or the HVG's stack
     distances: Array
-    reciprocals: Array  # of each distance: a little more, and a little less
+    reciprocals: Array  # of each distance: a little more, a little less, and the nearest
 
 
 @compiled
 def workspace(longest: int) -> Workspace:
     distances = np.arange(longest + 1)
-    reciprocals = np.empty((longest + 1, 2), np.float32)
+    reciprocals = np.empty((longest + 1, 3), np.float32)
     for distance in distances:
         reciprocals[distance, 0] = (1 + 2.0**-21) / distance
         reciprocals[distance, 1] = (1 - 2.0**-21) / distance
+        reciprocals[distance, 2] = 1 / distance
     return Workspace(
         empty_vectors(longest),
         empty_vectors(longest).view(np.uint16),
@@ -71,14 +75,17 @@ def _closer(closest: Lanes, gaps: Lanes) -> Lanes:
 
 
 @inlined
-def _look(space: Workspace, node: int, start: int, stop: int, view: _View, checks: bool) -> _View:
+def _look(space: Workspace, node: int, start: int, stop: int, view: _View, how: int) -> _View:
     """Show the node the samples from `start` to `stop`."""
     upper, lower, edges, closest = view
     height = load(space.samples, node * FLOATS)
     for target in range(start, stop):
         rise = load(space.samples, target * FLOATS) - height
-        slope = rise / spread(space.distances[np.uintp(target - node)])
-        if checks:
+        if how == KEEPING_TIES:
+            slope = rise / spread(space.distances[np.uintp(target - node)])
+        else:
+            slope = rise * spread(space.reciprocals[np.uintp(target - node), 2])
+        if how == CHECKED:
             gaps = leading_bits(upper - slope, slope - lower)
             seen, closest = counts(0) > gaps, _closer(closest, gaps)
         else:
@@ -110,7 +117,7 @@ def _build_pyramid(space: Workspace, n: int) -> None:
 
 
 @inlined
-def _look_far(space: Workspace, node: int, start: int, n: int, view: _View, checks: bool) -> _View:
+def _look_far(space: Workspace, node: int, start: int, n: int, view: _View, how: int) -> _View:
     """As `_look`, from a block's `start` to the end, past the blocks that no lane can see."""
     height, last_block = load(space.samples, node * FLOATS), (n - 1) >> _BLOCK_BITS
     block, level, first = start >> _BLOCK_BITS, 0, 0  # `first` is the level's first entry
@@ -127,8 +134,8 @@ def _look_far(space: Workspace, node: int, start: int, n: int, view: _View, chec
                 level -= 1
                 first -= (last_block >> level) + 1
                 continue
-            view = _look(space, node, start, stop, view, checks)
-        elif checks:
+            view = _look(space, node, start, stop, view, how)
+        elif how == CHECKED:
             gaps = leading_bits(upper - steepest, lowest - lower)
             view = upper, lower, edges, _closer(closest, gaps)
         block += 1 << level
@@ -139,26 +146,33 @@ def _look_far(space: Workspace, node: int, start: int, n: int, view: _View, chec
 
 
 @inlined
-def sweep_natural(space: Workspace, n: int, checks: bool) -> None:
-    """The VG's degrees of the first `n` samples and, with `checks`, their closest calls.
+def _link_neighbours(space: Workspace, n: int) -> None:
+    for time in range(n):
+        store(space.degrees, time * COUNTS, counts(1 + (0 < time < n - 1)))
+
+
+@inlined
+def sweep_natural(space: Workspace, n: int, how: int) -> None:
+    """The VG's degrees of the first `n` samples and, if `CHECKED`, their closest calls.
 
     Each node looks ahead, and sees a sample whose slope is beyond its horizon: the steepest so
-    far. Callers give `checks` as a constant, so that each use compiles to a loop of its own.
+    far. Callers give `how` as a constant, so that each use compiles to a loop of its own.
     """
     no_call = counts(_ALL_BUT_SIGN)
-    for time in range(n):
-        store(space.degrees, time * COUNTS, counts(0))
+    _link_neighbours(space, n)
     if n > SHORT:
         _build_pyramid(space, n)
     for node in range(n):
         near = min((node + NEAR + _BLOCK - 1) & -_BLOCK, n) if n > SHORT else n
-        view = floats(-np.inf), floats(np.inf), load(space.degrees, node * COUNTS), no_call
-        upper, lower, edges, near_call = _look(space, node, node + 1, near, view, checks)
+        neighbour = load(space.samples, min(node + 1, n - 1) * FLOATS)
+        rise = neighbour - load(space.samples, node * FLOATS)
+        view = rise, rise, load(space.degrees, node * COUNTS), no_call
+        upper, lower, edges, near_call = _look(space, node, node + 2, near, view, how)
         view = upper, lower, edges, no_call
         if near < n:
-            view = _look_far(space, node, near, n, view, checks)
+            view = _look_far(space, node, near, n, view, how)
         store(space.degrees, node * COUNTS, view[2])
-        if checks:
+        if how == CHECKED:
             store(space.closest_calls, 2 * node * COUNTS, near_call)
             store(space.closest_calls, (2 * node + 1) * COUNTS, view[3])
 
@@ -182,15 +196,34 @@ def _push(stack: Array, depth: int, sample: Lanes) -> tuple[Lanes, Lanes]:
 
 
 @inlined
+def _look_horizontally(space: Workspace, n: int) -> None:
+    """Every pair in turn. A node sees a sample if the lower of the two is above all between."""
+    for node in range(n - 2):
+        height, edges = load(space.samples, node * FLOATS), load(space.degrees, node * COUNTS)
+        neighbour = load(space.samples, (node + 1) * FLOATS)
+        upper, lower = smaller(neighbour, height), larger(neighbour, height)
+        for target in range(node + 2, n):
+            sample = load(space.samples, target * FLOATS)
+            low, high = smaller(sample, height), larger(sample, height)
+            seen = paired(low > upper, lower > high)
+            edges, gained = count_where(edges, seen), load(space.degrees, target * COUNTS)
+            store(space.degrees, target * COUNTS, count_where(gained, seen))
+            upper, lower = larger(low, upper), smaller(high, lower)
+        store(space.degrees, node * COUNTS, edges)
+
+
+@inlined
 def sweep_horizontal(space: Workspace, n: int) -> None:
     """The HVG's degrees of the first `n` samples.
 
     A stack holds the earlier samples that nothing has hidden yet. One pass counts each node's edges
     to the past, and another those to the future.
     """
+    _link_neighbours(space, n)
+    if n <= _SHORT_HORIZONTAL:
+        _look_horizontally(space, n)
+        return
     empty = floats(np.nan)
-    for time in range(n):
-        store(space.degrees, time * COUNTS, counts(1 + (0 < time < n - 1)))
     for backwards in range(2):
         depth = 1
         store_two(space.extremes, 0, empty, empty)

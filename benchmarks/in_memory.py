@@ -1,0 +1,187 @@
+"""Studies that go through the package's own counting, designs and tests, without files."""
+
+import tempfile
+from dataclasses import dataclass, replace
+from pathlib import Path
+from types import SimpleNamespace
+
+import numpy as np
+import pandas as pd
+
+from vga_fmri.domains import Regions
+from vga_fmri.group import tests
+from vga_fmri.group.design import Participant
+from vga_fmri.group.files import GroupFiles
+from vga_fmri.group.reading import Reader
+from vga_fmri.group.stage_designs import stage_design
+from vga_fmri.group.tables import add_study_p
+from vga_fmri.inputs.confounds import MOTION
+from vga_fmri.inputs.plan import Plan
+from vga_fmri.inputs.runs import Preprocessed, Run
+from vga_fmri.measures.driving import NULL_DEGREE, DrivingDegree
+from vga_fmri.notebook.given import InMemory
+from vga_fmri.outputs.names import MapNames, windows_name
+from vga_fmri.participant.counting import count_run
+from vga_fmri.participant.pooling import map_sets, place_run, pooled_windows
+from vga_fmri.participant.screening import screen
+from vga_fmri.registration.warp import SameGrid
+from vga_fmri.settings import FAMILY_P, GRAPHS, Analysis, Inference
+from vga_fmri.stages.segments import cut, used_volumes
+
+DRAWS = 500
+TITLES = {
+    "combined": "combined",
+    "anova-vg": "VG F",
+    "signed-vg": "VG t",
+    "anova-hvg": "HVG F",
+    "signed-hvg": "HVG t",
+    "ava": "AVA t",
+}
+_ANY_DOMAIN = Regions("", ())  # it only names the maps
+
+
+@dataclass(frozen=True)
+class Recording:
+    subject: str
+    series: np.ndarray  # (places, volumes)
+    stages: np.ndarray
+    moved: np.ndarray | None = None
+    repetition_time: float = 2.0
+    white_matter: np.ndarray | None = None
+    session: str | None = None
+
+    @property
+    def times(self):
+        return np.arange(len(self.stages)) * self.repetition_time
+
+
+@dataclass(frozen=True)
+class Person:
+    """`maps` holds what would be their files, as (columns, places). A test reads `places`."""
+
+    names: MapNames
+    record: dict
+    cells: tuple
+    maps: dict
+    places: np.ndarray
+
+    def at(self, places):
+        return replace(self, places=self.places[places])
+
+
+def regions(n):
+    return Regions("", tuple(map(str, range(n))))
+
+
+def screened(recordings, method):
+    """One participant's plan, and its screening."""
+    with tempfile.TemporaryDirectory() as folder:
+        runs = [_as_run(r, Path(folder) / f"{index}.tsv") for index, r in enumerate(recordings)]
+        cuts = (cut(run.name, r.stages) for run, r in zip(runs, recordings, strict=True))
+        segments = tuple(segment for segments in cuts for segment in segments)
+        plan = Plan(recordings[0].subject, method, tuple(runs), segments)
+        return plan, screen(plan)
+
+
+def measured(recordings, method):
+    plan, screening = screened(recordings, method)
+    return pooled(plan, screening, [count_run(run, method, screening) for run in plan.runs])
+
+
+def pooled(plan, screening, counts):
+    """No test depends on the driving degrees, and their nulls are slow, so they are left at 0."""
+    runs = [place_run(run, SameGrid(), run.mask.shape) for run in counts if run]
+    domain, maps, sets, cells = regions(np.prod(plan.runs[0].data.shape)), {}, [], []
+
+    def store(name, values, mask):
+        maps[name] = np.atleast_2d(domain.expand(values, mask.ravel()).T)
+
+    for found in map_sets(runs, screening.samples):
+        first, ones = found.samples[0], np.ones(found.mask.sum())
+        names = MapNames(plan.name, _ANY_DOMAIN, first.stages)
+        store(names("mask"), ones, found.mask)
+        for measure in found.sides[0]:
+            if isinstance(measure, DrivingDegree):
+                store(names("drivingdegree", graph=measure.graph), 0 * ones, found.mask)
+                continue
+            for own in measure.maps([side[measure] for side in found.sides]):
+                store(names(own.suffix, own.stage, **own.entities), own.values, found.mask)
+        details = {f"graph-{graph}_drivingdegree": {NULL_DEGREE: 0} for graph in GRAPHS}
+        sets.append({"stages": first.stages, "volumes": first.n_volumes, "details": details})
+    for windows, shares in pooled_windows(runs, screening.window_sets):
+        values = shares.window_values()
+        cells.append(replace(plan.cell(windows), columns=tuple(values)))
+        columns = np.column_stack(list(values.values()))
+        store(windows_name(cells[-1], _ANY_DOMAIN), columns, shares.mask)
+    record = {"maps": sets, "volumes": used_volumes(screening.segments), "unlike_times": []}
+    record["settings"] = {"min_volumes": plan.method.mapping.min_volumes}
+    names = MapNames(plan.name, _ANY_DOMAIN)
+    return Person(names, record, tuple(cells), maps, np.arange(len(domain.names)))
+
+
+def participants(people):
+    return [Participant(p.names, seat, Path(), p.cells) for seat, p in enumerate(people)]
+
+
+def stage_designs(people, wanted=None):
+    """Of these stages and pairs of stages, or of all that enough people have."""
+    records, seated = {p.names.participant: p.record for p in people}, participants(people)
+    wanted = wanted or sorted({m["stages"] for r in records.values() for m in r["maps"]})
+    designs = (stage_design(stages, records, seated) for stages in wanted)
+    return [design for design in designs if not design.why_skipped]
+
+
+def group_files(people, design, domain, seed=0, draws=DRAWS, inference="permutation"):
+    how = Inference(inference, draws, random_seed=int(seed))
+    cohort = SimpleNamespace(
+        graphs=GRAPHS, inference=how, analysis=Analysis(), domain=domain, atlas=None
+    )
+    reader = _Reader(cohort, {person.names.participant: person for person in people})
+    return _Files(cohort, design, reader, Path(), 1)
+
+
+def analyse(people, designs, domain, *how):
+    """The findings of all the designs, corrected across them. `how` is as for `group_files`."""
+    each = [group_files(people, design, domain, *how) for design in designs]
+    findings = [found for files in each for found in tests.test_design(files) if found]
+    add_study_p(each[0].cohort, [SimpleNamespace(findings=findings)])
+    return [finding for finding in findings if finding.test]
+
+
+def detected(finding, p="p_fwe"):
+    """Which of the domain's places lie in what survives."""
+    kept = [n for n, result in enumerate(finding.results, 1) if result[p] <= FAMILY_P]
+    places = finding.places[np.isin(finding.labels, kept)]
+    return np.isin(np.arange(np.prod(finding.domain.shape)), places)
+
+
+@dataclass
+class _Reader(Reader):
+    people: dict
+
+    def within(self, mask):
+        def read(names, name):
+            person = self.people[names.participant]
+            return person.maps[name].take(person.places[mask.ravel()], axis=1)
+
+        return read
+
+
+class _Files(GroupFiles):
+    def write_map(self, suffix, whole, description, **entities):
+        pass
+
+
+def _as_run(recording, table):
+    (n_places, n), columns = recording.series.shape, {}
+    if recording.moved is not None:
+        columns["framewise_displacement"] = 0.05 + recording.moved
+    if recording.white_matter is not None:
+        still = np.random.default_rng(n).normal(0, 1e-5, (len(MOTION) + 1, n))
+        columns |= dict(zip((*MOTION, "csf"), still, strict=True))
+        columns["white_matter"] = recording.white_matter
+    if columns:
+        pd.DataFrame(columns).to_csv(table, sep="\t", index=False)
+    data = InMemory(table, regions(n_places).names, n, (), recording.series)
+    seconds, tables = recording.repetition_time, (table,) * bool(columns)
+    return Run(table.stem, data, seconds, tables, Preprocessed("atlas"), session=recording.session)

@@ -1,0 +1,48 @@
+"""Ranks as normal scores, which no monotone rescaling of a series changes."""
+
+from functools import lru_cache
+
+import numpy as np
+from scipy import special
+
+from vga_fmri.arrays import Array
+from vga_fmri.jit import compiled
+
+
+def fill_normal_scores(series: Array, volumes: Array, scores: Array) -> None:
+    """Rank each column of float32 `series` among these `volumes`. Ties share their mean rank."""
+    keys = _sort_keys(series.view(np.int32), volumes)
+    keys.sort(axis=1)  # numpy sorts whole numbers several times as fast as it finds an order
+    _scatter(keys, _quantiles(len(volumes)), scores)
+
+
+@lru_cache(256)
+def _quantiles(n: int) -> Array:
+    """For each rank from 0 and each half between them. Up and down are treated exactly alike."""
+    quantiles = special.ndtri((np.arange(2 * n - 1) + 1) / (2 * n))
+    return np.asarray((quantiles - quantiles[::-1]) / 2, np.float32)
+
+
+@compiled
+def _sort_keys(bits: Array, volumes: Array) -> Array:
+    """(places, volumes): the sample's order in the upper half, and its volume in the lower."""
+    keys = np.empty((bits.shape[1], len(volumes)), np.int64)
+    for place in range(np.uintp(bits.shape[1])):
+        for index in range(np.uintp(len(volumes))):
+            sample = np.int64(bits[np.uintp(volumes[index]), place])
+            order = -(sample & 0x7FFFFFFF) if sample < 0 else sample
+            keys[place, index] = order << 32 | volumes[index]
+    return keys
+
+
+@compiled
+def _scatter(keys: Array, quantiles: Array, scores: Array) -> None:
+    for place in range(np.uintp(len(keys))):
+        row, first = keys[place], 0
+        while first < len(row):
+            last = first
+            while last + 1 < len(row) and row[last + 1] >> 32 == row[first] >> 32:
+                last += 1
+            for index in range(np.uintp(first), np.uintp(last + 1)):
+                scores[np.uintp(row[index] & 0xFFFFFFFF), place] = quantiles[np.uintp(first + last)]
+            first = last + 1
