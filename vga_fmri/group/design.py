@@ -166,15 +166,21 @@ def pooling_note(participants: Iterable[Participant]) -> tuple[str, ...]:
     return (note,) if n_pooled else ()
 
 
+def by_estimator(designs: Iterable[Design]) -> dict[str, list[Design]]:
+    """Those that can be tested, by what they are `measured_on`."""
+    found = defaultdict(list)
+    for design in (design for design in designs if not design.why_skipped):
+        found[design.measured_on].append(design)
+    return dict(found)
+
+
 def estimator_notes(designs: Iterable[Design]) -> list[str]:
     """Which tests could not take the usual windows. Their sizes do not compare with others'."""
     reasons = {
         SHORT_WINDOWS: "too few participants have stretches that hold the usual windows",
         SEGMENTS: "too few participants have windows",
     }
-    titles = defaultdict(list)
-    for design in (design for design in designs if not design.why_skipped):
-        titles[design.measured_on].append(design.title)
+    titles = {kind: [d.title for d in some] for kind, some in by_estimator(designs).items()}
     return [
         f"for {', '.join(titles[kind])}, everyone's asymmetry is measured on {kind}, since {why}."
         for kind, why in reasons.items()

@@ -42,14 +42,12 @@ class Reader:
         self, mask: Array, columns: Sequence[str]
     ) -> Callable[[Participant, Cell], Array]:
         """What reads (columns, places). A column that a cell lacks was not measured, and is NaN."""
-        read = self.within(mask)
+        read, lacking = self.within(mask), np.full(mask.sum(), np.nan, np.float32)
 
         def read_cell(participant: Participant, cell: Cell) -> Array:
             names = replace(participant.names, stages=(cell.stage,))
-            stored = dict(
-                zip(cell.columns, read(names, windows_name(cell, names.domain)), strict=True)
-            )
-            lacking = np.full(mask.sum(), np.nan, np.float32)
+            values = read(names, windows_name(cell, names.domain))
+            stored = dict(zip(cell.columns, values, strict=True))
             return np.array([stored.get(name, lacking) for name in columns])
 
         return read_cell

@@ -102,11 +102,8 @@ class _Counter:
         goes_on: Sequence[bool],
         window_sets: Sequence[WindowSet],
     ) -> None:
-        self._run, self._graphs, is_levelled = (
-            run,
-            method.mapping.graph,
-            method.denoising.guards_cuts,
-        )
+        self._run, self._graphs = run, method.mapping.graph
+        is_levelled = method.denoising.guards_cuts
         self.pieces = Layout([sample.pieces for sample in samples], is_levelled, goes_on)
         self.windows = WindowLayout(window_sets, is_levelled) if window_sets else None
 

@@ -36,12 +36,11 @@ def timecourse(
     for run, by_set in by_run.items():
         seconds, own = plan.repetition_times[run], []
         for index in (index for index in by_set if window_sets[index].is_short == is_short):
-            windows = (window for window in window_sets[index].pieces if window.bold == run)
+            stage, pieces = window_sets[index].stage, window_sets[index].pieces
+            windows = (window for window in pieces if window.bold == run)
             for window, value in zip(windows, by_set[index].tolist(), strict=True):
-                times = (round(n * seconds, 6) for n in (window.first_volume, window.n_volumes))
-                onset, duration = times
-                own.append(
-                    Point(run, onset, duration, window_sets[index].stage, window.weight, value)
-                )
+                onset = round(window.first_volume * seconds, 6)
+                duration = round(window.n_volumes * seconds, 6)
+                own.append(Point(run, onset, duration, stage, window.weight, value))
         points += sorted(own)
     return points

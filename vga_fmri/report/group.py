@@ -1,6 +1,5 @@
 """The group's tables and page."""
 
-from collections import defaultdict
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -12,6 +11,7 @@ from vga_fmri.grids import Grid
 from vga_fmri.group import tables
 from vga_fmri.group.cohort import Cohort
 from vga_fmri.group.controls import controls
+from vga_fmri.group.design import by_estimator
 from vga_fmri.group.files import group_provenance
 from vga_fmri.group.findings import Finding
 from vga_fmri.group.headlines import Headline, headlines
@@ -122,15 +122,15 @@ def _maps(cohort: Cohort, findings: list[Finding], gallery: Gallery) -> dict[str
 
 def _methods(cohort: Cohort) -> dict[str, Any]:
     times = distinct_times(time for times in cohort.repetition_times.values() for time in times)
-    tested: dict[str, list[str]] = defaultdict(list)
-    lengths: dict[str, set[int]] = defaultdict(set)
-    for design in (design for design in cohort.designs if not design.why_skipped):
-        tested[design.measured_on].append(design.title)
-        lengths[design.measured_on] |= {n for cell in design.scored.cells for n in cell.lengths}
+    tested = by_estimator(cohort.designs)
+    lengths = {
+        kind: {n for design in designs for cell in design.scored.cells for n in cell.lengths}
+        for kind, designs in tested.items()
+    }
     return {
         "times": times,
         "averaged": sorted({volumes_per_step(cohort.method, time) for time in times}),
-        "tested_on": dict(tested),
+        "tested_on": {kind: [d.title for d in designs] for kind, designs in tested.items()},
         "window_lengths": {kind: sorted(found) for kind, found in lengths.items() if found},
         "is_overlapped": cohort.format_version > 2,
         "sentences": dict.fromkeys(m.sentence for m in measures(cohort.graphs) if m.sentence),
