@@ -9,6 +9,7 @@ from shared import REAL_BOLD, needs_data
 
 import vga_fmri as vga
 from vga_fmri import visibility
+from vga_fmri.visibility.spans import Spans, graph_spans
 
 graphs = pytest.mark.parametrize("graph", ["vg", "hvg"])
 VIEWS = ("top", "bottom")
@@ -60,6 +61,28 @@ def test_many_series_at_once_equal_each_alone(kind, graph):
             assert np.array_equal(vga.degrees(x, graph, view), alone), n
         alone = [vga.degree_counts(series, graph) for series in x]
         assert np.array_equal(vga.degree_counts(x, graph), alone), n
+
+
+@graphs
+@pytest.mark.parametrize("n", [30, 60, 300])
+def test_a_series_degrees_do_not_depend_on_those_beside_it(graph, n):
+    random = np.random.default_rng(n)
+    x = random.integers(random.choice([5, 30, 300, 30_000], (1600, 1)), size=(1600, n)) * 1.0
+    x[::16] = random.normal(size=(100, n))
+    assert np.array_equal(vga.degrees(x, graph), [vga.degrees(series, graph) for series in x])
+
+
+@pytest.mark.parametrize("kind", ["int16", "ties", "walk", "large steps", "nearly in line"])
+def test_segments_that_are_not_levelled_have_their_exact_degrees(kind):
+    random, n = np.random.default_rng(3), 430
+    x = np.array([KINDS.get(kind, KINDS["ties"])(random, n) for _ in range(32)], np.float32)
+    if kind == "nearly in line":  # float32 rounds 32,766 + 212/213 and 32,766 + 213/214 alike
+        x[:, 0], x[:, 213], x[:, 214] = 0, 213 * 32_767 - 1, 214 * 32_767 - 1
+    whole, weights = Spans(np.array([0]), np.array([n]), 1), np.zeros((1, 2, 8), np.float32)
+    _, found = graph_spans(x.T.copy(), whole, None, True, weights, n)
+    for side, view in enumerate(VIEWS):
+        expected = [vga.degrees(series, "vg", view) for series in x]
+        assert np.array_equal(np.hstack(found[..., side]).T, expected)
 
 
 @graphs

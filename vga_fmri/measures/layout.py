@@ -76,9 +76,11 @@ class Layout:
             found.append(Nodes(int(lengths[: own[0]].sum()), halves, by_node))
         return found
 
-    def _bends(self, decays: tuple[float, ...]) -> Bends:
+    def _bends(self, decays: tuple[float, ...]) -> Bends | None:
+        if not self.is_levelled:
+            return None
         distinct, which = np.unique(self.spans.lengths, return_inverse=True)
-        bases = [cuts.bends(n, decays if self.is_levelled else ()) for n in distinct.tolist()]
+        bases = [cuts.bends(n, decays) for n in distinct.tolist()]
         starts = np.cumsum([0, *(basis.size for basis in bases)])
         values = np.concatenate([basis.ravel() for basis in bases], dtype=np.float32)
         return Bends(values, starts[which], np.array([len(basis) for basis in bases])[which])

@@ -32,7 +32,6 @@ from vga_fmri.visibility.sweep import (
     CHECKED,
     KEEPING_TIES,
     NEAR,
-    SHORT,
     Workspace,
     count_at_most,
     sweep_horizontal,
@@ -78,8 +77,8 @@ def _off_grid(given: Array, half: int, scale: Lanes, distance: int) -> Lanes:
 
 
 @inlined
-def _take_samples(given: Array, natural: bool, space: Workspace) -> tuple[Lanes, Lanes]:
-    """Bring each series within ±1. Returns `_off_grid`, for near and for far samples."""
+def _take_samples(given: Array, natural: bool, space: Workspace) -> Lanes:
+    """Bring each series within ±1. Returns `_off_grid`."""
     n = len(given)
     middle, scale = _scaling(given, 0, n)
     other_middle, other_scale = _scaling(given, DOUBLES, n)
@@ -87,14 +86,10 @@ def _take_samples(given: Array, natural: bool, space: Workspace) -> tuple[Lanes,
         first = (load(given, time * FLOATS) - middle) * scale
         second = (load(given, time * FLOATS + DOUBLES) - other_middle) * other_scale
         store(space.samples, time * FLOATS, as_floats(first, second) + floats(0))  # no −0
-    near = as_floats(
-        _off_grid(given, 0, scale, min(n, SHORT) if natural else 1),
-        _off_grid(given, DOUBLES, other_scale, min(n, SHORT) if natural else 1),
+    distance = n if natural else 1
+    return as_floats(
+        _off_grid(given, 0, scale, distance), _off_grid(given, DOUBLES, other_scale, distance)
     )
-    if not natural or n <= SHORT or not bits(floats(1) > near):
-        return near, near
-    far = _off_grid(given, 0, scale, n), _off_grid(given, DOUBLES, other_scale, n)
-    return near, as_floats(far[0], far[1])
 
 
 @inlined
@@ -118,26 +113,38 @@ def _mend_node(given: Array, space: Workspace, node: int, lane: int) -> None:
 
 
 @inlined
-def _is_close(space: Workspace, node: int, near: Lanes, far: Lanes) -> Lanes:
+def _is_close(space: Workspace, node: int) -> Lanes:
     """The lanes in which rounding may have decided one of the node's edges."""
     near_call = smaller(*split_pairs(load(space.closest_calls, 2 * node * COUNTS)))
     far_call = smaller(*split_pairs(load(space.closest_calls, (2 * node + 1) * COUNTS)))
-    return (near * floats(_NEAR_ERROR) > near_call) | (far * floats(_FAR_ERROR) > far_call)
+    return (floats(_NEAR_ERROR) > near_call) | (floats(_FAR_ERROR) > far_call)
 
 
-@inlined
-def _mend_close_calls(given: Array, space: Workspace, near: Lanes, far: Lanes) -> Lanes:
-    """Returns the lanes that have too many to mend."""
+@compiled
+def _sweep_and_mend(given: Array, space: Workspace, is_rounded: bool, most_mended: int) -> int:
+    """The VG's exact degrees. Returns the `bits` of the lanes with too many close calls to mend."""
+    if not is_rounded:
+        sweep_natural(space, len(given), KEEPING_TIES)
+        return 0
+    sweep_natural(space, len(given), CHECKED)
     total = floats(0)
     for node in range(len(given)):
-        total = where(_is_close(space, node, near, far), total + floats(1), total)
-    is_mended = (total > floats(0)) & (floats(_MOST_MENDED + 1) > total)
-    for node in range(len(given) if bits(is_mended) else 0):
-        close = bits(_is_close(space, node, near, far) & is_mended)
+        total = where(_is_close(space, node), total + floats(1), total)
+    given_up = bits(total > floats(most_mended))
+    mended = bits(total > floats(0)) & ~given_up
+    for node in range(len(given) if mended else 0):
+        close = bits(_is_close(space, node)) & mended
         for lane in range(FLOATS if close else 0):
             if (close >> lane) & 1:
                 _mend_node(given, space, node, lane)
-    return total > floats(_MOST_MENDED)
+    return int(given_up)
+
+
+@compiled
+def sweep_natural_exactly(space: Workspace, n: int) -> None:
+    """As `sweep_natural`, with no edge decided by rounding. It rescales the samples."""
+    given = space.samples[: n * FLOATS].astype(np.float64).reshape(n, FLOATS)
+    _sweep_and_mend(given, space, bits(_take_samples(given, True, space) > floats(0)) != 0, n)
 
 
 @inlined
@@ -173,18 +180,14 @@ def _is_smooth(space: Workspace, n: int) -> Lanes:
 @compiled
 def _sweep_exactly(given: Array, natural: bool, space: Workspace) -> int:
     """Returns the `bits` of the lanes whose degrees rounding may have spoilt."""
-    n, (near, far) = len(given), _take_samples(given, natural, space)
+    n, off_grid = len(given), _take_samples(given, natural, space)
     if count(_is_smooth(space, n)) > FLOATS // 2:
         return -1
-    is_extreme, is_rounded = near > floats(1), near + far > floats(0)
-    if not natural:
-        sweep_horizontal(space, n)
-        return int(bits(is_extreme | (is_rounded & _has_ties(space, n))))
-    if not bits(is_rounded):
-        sweep_natural(space, n, KEEPING_TIES)
-        return 0
-    sweep_natural(space, n, CHECKED)
-    return int(bits(is_extreme | _mend_close_calls(given, space, near, far)))
+    extreme, is_rounded = bits(off_grid > floats(1)), off_grid > floats(0)
+    if natural:
+        return int(extreme | _sweep_and_mend(given, space, bits(is_rounded) != 0, _MOST_MENDED))
+    sweep_horizontal(space, n)
+    return int(extreme | bits(is_rounded & _has_ties(space, n)))
 
 
 @inlined

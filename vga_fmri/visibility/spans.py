@@ -1,7 +1,7 @@
 """Kernels for stretches of a block of series: float32 (time, places), with a place in each lane.
 
-The number of places is a multiple of the lanes'. Slopes are compared in float32 here, since
-denoised values are rounded already.
+The number of places is a multiple of the lanes'. The slopes of levelled samples are compared in
+float32, since levelling has rounded them already. Other samples have their exact graphs.
 """
 
 from typing import NamedTuple
@@ -23,8 +23,8 @@ from vga_fmri.visibility.lanes import (
     store,
     where,
 )
+from vga_fmri.visibility.many_series import sweep_natural_exactly
 from vga_fmri.visibility.sweep import (
-    KEEPING_TIES,
     ROUNDED,
     count_at_most,
     sweep_horizontal,
@@ -77,7 +77,12 @@ def _level(samples: Array, n: int, bends: Bends, span: int) -> None:
 
 @compiled
 def graph_spans(
-    series: Array, spans: Spans, bends: Bends, natural: bool, weights: Array, n_nodes_kept: int
+    series: Array,
+    spans: Spans,
+    bends: Bends | None,
+    natural: bool,
+    weights: Array,
+    n_nodes_kept: int,
 ) -> tuple[Array, Array]:
     """Each span's scores (spans, scores, places), and the degrees of the first spans' nodes.
 
@@ -92,13 +97,14 @@ def graph_spans(
         kept, n_kept = degrees[place // FLOATS], 0
         for span, n in enumerate(spans.lengths):
             _take(series, place, spans, span, space.samples)
-            _level(space.samples, n, bends, span)
+            if bends is not None:
+                _level(space.samples, n, bends, span)
             if not natural:
                 sweep_horizontal(space, n)
-            elif bends.counts[span]:  # levelling leaves no samples in line
-                sweep_natural(space, n, ROUNDED)
+            elif bends is None:
+                sweep_natural_exactly(space, n)
             else:
-                sweep_natural(space, n, KEEPING_TIES)
+                sweep_natural(space, n, ROUNDED)
             for node in range(n if n_kept < n_nodes_kept else 0):
                 store(kept, (n_kept + node) * COUNTS, load(space.degrees, node * COUNTS))
             n_kept += n
@@ -118,7 +124,7 @@ def graph_spans(
 
 
 @compiled
-def span_moments(series: Array, spans: Spans, bends: Bends) -> tuple[Array, Array]:
+def span_moments(series: Array, spans: Spans, bends: Bends | None) -> tuple[Array, Array]:
     """Sums around each span's mean, with the places last.
 
     The first array (spans, 3) has the squares, the cubes, and the products of neighbours. The
@@ -142,7 +148,8 @@ def span_moments(series: Array, spans: Spans, bends: Bends) -> tuple[Array, Arra
                 store(samples, node * FLOATS, centred)
             for index, summed in enumerate((squares, cubes, products)):
                 store(powers, (3 * span + index) * n_places + place, summed)
-            _level(samples, n, bends, span)
+            if bends is not None:
+                _level(samples, n, bends, span)
             for view, sign in enumerate((one, zero - one)):
                 number = total = squares = zero
                 for node in range(1, n - 1):
