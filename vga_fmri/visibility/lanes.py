@@ -204,12 +204,10 @@ def count(builder: ir.IRBuilder, integer: ir.Type, mask: ir.Value) -> ir.Value:
     return builder.ctpop(builder.zext(builder.bitcast(mask, ir.IntType(mask.type.count)), integer))
 
 
-@_instruction(lambda counts, mask: counts)
-def count_where(
-    builder: ir.IRBuilder, vector: ir.Type, counts: ir.Value, mask: ir.Value
-) -> ir.Value:
-    """Add 1 to each count whose mask is set."""
-    return builder.add(counts, builder.zext(mask, vector))
+@_instruction(lambda mask: _counts)
+def tally(builder: ir.IRBuilder, vector: ir.Type, mask: ir.Value) -> ir.Value:
+    """−1 in each count whose mask is set. Processors give that at no cost, so it is subtracted."""
+    return builder.sext(mask, vector)
 
 
 def _alternating(builder: ir.IRBuilder, first: ir.Value, second: ir.Value) -> ir.Value:
@@ -225,11 +223,10 @@ def leading_bits(builder: ir.IRBuilder, _: ir.Type, first: ir.Value, second: ir.
     return _alternating(builder, shifted, second)
 
 
-@_instruction(lambda first, second: _mask(_counts))
-def paired(builder: ir.IRBuilder, _: ir.Type, first: ir.Value, second: ir.Value) -> ir.Value:
-    """Two masks of floats, as one for the pairs of counts."""
-    filled = _alternating(builder, builder.sext(first, _INTS), builder.sext(second, _INTS))
-    return builder.icmp_signed("<", filled, filled.type(None))
+@_instruction(lambda first, second: _counts)
+def tally_pairs(builder: ir.IRBuilder, _: ir.Type, first: ir.Value, second: ir.Value) -> ir.Value:
+    """As `tally`, from a mask of floats for the first count of each pair and one for the second."""
+    return _alternating(builder, builder.sext(first, _INTS), builder.sext(second, _INTS))
 
 
 @_instruction(lambda counts: types.UniTuple(_floats, 2))

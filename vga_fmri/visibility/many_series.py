@@ -12,20 +12,19 @@ from vga_fmri.visibility.lanes import (
     as_floats,
     bits,
     count,
-    count_where,
     counts,
     empty_vectors,
     floats,
     larger,
     load,
     magnitude,
-    paired,
     power_of_two_below,
     rounded,
     smaller,
     split_pairs,
     spread,
     store,
+    tally_pairs,
     where,
 )
 from vga_fmri.visibility.sweep import (
@@ -158,7 +157,7 @@ def _has_ties(space: Workspace, n: int) -> Lanes:
         high, low, records = floats(-np.inf), floats(np.inf), counts(0)
         for step in range(n):
             sample = load(space.samples, (n - 1 - step if backwards else step) * FLOATS)
-            records = count_where(records, paired(sample > high, low > sample))
+            records = records - tally_pairs(sample > high, low > sample)
             high, low = larger(sample, high), smaller(sample, low)
         missing = missing - records - records
     for time in range(n):

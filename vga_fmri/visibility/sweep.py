@@ -11,7 +11,6 @@ from vga_fmri.visibility.lanes import (
     FLOATS,
     Lanes,
     bits,
-    count_where,
     counts,
     empty_vectors,
     floats,
@@ -20,11 +19,12 @@ from vga_fmri.visibility.lanes import (
     load,
     load_two,
     nan_unless,
-    paired,
     smaller,
     spread,
     store,
     store_two,
+    tally,
+    tally_pairs,
 )
 
 # How slopes are compared. Only a division keeps samples in line tied, and it is slower.
@@ -32,6 +32,7 @@ ROUNDED, KEEPING_TIES, CHECKED = range(3)
 NEAR = 24  # so many samples ahead are never skipped
 SHORT = 64  # nothing is skipped in a series up to this length
 _SHORT_HORIZONTAL = 36  # up to here, trying every pair beats the HVG's stack
+_STEPS_PER_TRIM = 16  # of that stack; a depth that changed at every step would be mispredicted
 _BLOCK_BITS = 3
 _BLOCK = 1 << _BLOCK_BITS  # samples in each of the pyramid's smallest blocks
 _MOST_LEVELS = 32
@@ -87,12 +88,11 @@ def _look(space: Workspace, node: int, start: int, stop: int, view: _View, how: 
             slope = rise * spread(space.reciprocals[np.uintp(target - node), 2])
         if how == CHECKED:
             gaps = leading_bits(upper - slope, slope - lower)
-            seen, closest = counts(0) > gaps, _closer(closest, gaps)
+            seen, closest = tally(counts(0) > gaps), _closer(closest, gaps)
         else:
-            seen = paired(slope > upper, lower > slope)
-        edges = count_where(edges, seen)
-        gained = count_where(load(space.degrees, target * COUNTS), seen)
-        store(space.degrees, target * COUNTS, gained)
+            seen = tally_pairs(slope > upper, lower > slope)
+        edges = edges - seen
+        store(space.degrees, target * COUNTS, load(space.degrees, target * COUNTS) - seen)
         upper, lower = larger(slope, upper), smaller(slope, lower)
     return upper, lower, edges, closest
 
@@ -189,10 +189,20 @@ def _push(stack: Array, depth: int, sample: Lanes) -> tuple[Lanes, Lanes]:
     for entry in range(1, depth + 1):
         top_stays, bottom_stays = high > sample, sample > low  # the entry below this one
         high, low = load_two(stack, entry)
-        seen = count_where(seen, paired(sample > high, low > sample))
+        seen = seen - tally_pairs(sample > high, low > sample)
         new_high = nan_unless(top_stays, larger(high, sample))
         store_two(stack, entry, new_high, nan_unless(bottom_stays, smaller(low, sample)))
     return seen, top_stays | bottom_stays
+
+
+@inlined
+def _trimmed(stack: Array, depth: int) -> int:
+    """The first entry that is empty in every lane."""
+    while True:
+        high, low = load_two(stack, depth - 1)
+        if depth == 1 or bits((high > floats(-np.inf)) | (floats(np.inf) > low)):
+            return depth
+        depth -= 1
 
 
 @inlined
@@ -205,9 +215,9 @@ def _look_horizontally(space: Workspace, n: int) -> None:
         for target in range(node + 2, n):
             sample = load(space.samples, target * FLOATS)
             low, high = smaller(sample, height), larger(sample, height)
-            seen = paired(low > upper, lower > high)
-            edges, gained = count_where(edges, seen), load(space.degrees, target * COUNTS)
-            store(space.degrees, target * COUNTS, count_where(gained, seen))
+            seen = tally_pairs(low > upper, lower > high)
+            edges = edges - seen
+            store(space.degrees, target * COUNTS, load(space.degrees, target * COUNTS) - seen)
             upper, lower = larger(low, upper), smaller(high, lower)
         store(space.degrees, node * COUNTS, edges)
 
@@ -234,6 +244,8 @@ def sweep_horizontal(space: Workspace, n: int) -> None:
             store(space.degrees, time * COUNTS, load(space.degrees, time * COUNTS) + seen)
             store_two(space.extremes, depth + 1, empty, empty)
             depth += bits(is_full) != 0
+            if not step % _STEPS_PER_TRIM:
+                depth = _trimmed(space.extremes, depth)
 
 
 @inlined
@@ -241,5 +253,5 @@ def count_at_most(space: Workspace, n: int, degree: int) -> Lanes:
     """How many of the first `n` nodes have at most this degree."""
     above, limit = counts(0), counts(degree)
     for time in range(n):
-        above = count_where(above, load(space.degrees, time * COUNTS) > limit)
+        above = above - tally(load(space.degrees, time * COUNTS) > limit)
     return counts(n) - above
