@@ -83,6 +83,15 @@ def test_a_decay_at_the_start_of_runs_in_which_nothing_is_censored():
     assert (t(cuts="plain") > 6).all() and (t() < 3).all()
 
 
+def test_a_stage_just_above_the_minimum_keeps_its_wider_cuts():
+    series = noise(np.random.default_rng(7), 104).T
+    near, far = (
+        vga.measure(series, "W", repetition_time=2, min_volumes=least).maps["W"]["cdf_vg_top"]
+        for least in (102, 10)
+    )
+    pd.testing.assert_frame_equal(near, far)
+
+
 @pytest.mark.parametrize("seconds", [1, 2])
 def test_a_quick_wave_at_each_block_of_a_task_that_nothing_censors(tmp_path, seconds):
     times, onsets = np.arange(0, 6000, seconds), np.arange(0, 6000, 60)

@@ -27,7 +27,7 @@ def test_matched_pieces_are_equal_disjoint_and_within_their_stage(seed):
     random, times = np.random.default_rng(seed), {"run": 2}
     stages = np.repeat(random.choice(["W", "N2", "(unscored)"], 30), random.integers(1, 120, 30))
     method = Method(mapping=Mapping(min_segment=25, min_volumes=1))
-    samples = draw_samples([apply_minimums(cut("run", stages), method, times)], method, times)
+    samples = draw_samples(apply_minimums(cut("run", stages), method, times), method, times)
     wake, sleep = (sample for sample in samples if sample.pair)
     assert [p.n_volumes for p in wake.pieces] == [p.n_volumes for p in sleep.pieces]
     for sample in samples:
@@ -40,7 +40,7 @@ def test_matched_pieces_are_equal_disjoint_and_within_their_stage(seed):
 def test_the_minimum_applies_after_matching_too():
     both = segments("W", 45, 45, 45) + segments("N2", 26, 26, 26, 26)
     method = Method(mapping=Mapping(min_segment=25))
-    samples = draw_samples([both], method, {segment.bold: 2 for segment in both})
+    samples = draw_samples(both, method, {segment.bold: 2 for segment in both})
     assert [(sample.stage, sample.pair) for sample in samples] == [("W", None), ("N2", None)]
 
 

@@ -25,6 +25,11 @@ def along_axes(volume: Array, matrices: Iterable[Array]) -> Array:
     return volume
 
 
+def without(values: Array, basis: Array) -> Array:
+    """What is left of each column of `values` beyond the orthonormal columns of `basis`."""
+    return np.asarray(values - basis @ (basis.T @ values)) if basis.size else values
+
+
 def is_blank(rows: Array) -> Array:
     """Which rows hold nothing but zeros and NaN."""
     return np.asarray(~(np.abs(rows) > 0).any(axis=1))

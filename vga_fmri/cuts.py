@@ -45,9 +45,9 @@ class Margins(NamedTuple):
 
 MOVEMENT_MARGINS = Margins(before=(4, 4), after=(10, 22))
 CHANGE_MARGINS = Margins(before=(1, 13), after=(1, 13))
-# Segments are cut at three widths of margin, and pooled. With the middle one counted twice, what
-# waves with periods near 11 s add at one width cancels against the others.
-EXTRA_SECONDS = 0.0, 5.5, 5.5, 11.0
+# Segments are also cut at margins that are so many seconds wider, and pooled with these weights.
+# What waves with periods near 11 s add at one width then cancels against the others.
+WIDER_MARGINS = {5.5: 2, 11.0: 1}
 _NARROWEST = 2.0  # seconds beyond the least
 
 # In time steps, each three times as slow as the last. Slow ones would cost AVA most of its power.

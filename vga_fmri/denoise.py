@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from vga_fmri.arrays import Array, along_axes
+from vga_fmri.arrays import Array, along_axes, without
 
 DRIFT_HZ = 0.008
 SPIKE_ONSET, SPIKE_LIMIT = 2.5, 4.0  # robust SD
@@ -101,9 +101,7 @@ def nuisance_basis(motion: Array, signals: Array, kept: Array, repetition_time: 
 
 def regress(series: Array, basis: Array) -> Array:
     """What an orthonormal `basis` (time, regressors), which spans the constant, leaves."""
-    residuals: Array = series - series.mean(axis=0)  # spares float32's digits
-    residuals -= basis @ (basis.T @ residuals)
-    return residuals
+    return without(series - series.mean(axis=0), basis)  # centred, to spare float32's digits
 
 
 def despike(residuals: Array, stage_volumes: Iterable[Array]) -> Array:

@@ -81,8 +81,8 @@ class Plan:
     def repetition_times(self) -> dict[str, float]:
         return {run.name: run.repetition_time for run in self.runs}
 
-    def samples(self, *by_width: Sequence[Segment]) -> list[Sample]:
-        return draw_samples(by_width, self.method, self.repetition_times)
+    def samples(self, segments: Sequence[Segment]) -> list[Sample]:
+        return draw_samples(segments, self.method, self.repetition_times)
 
     def window_sets(
         self, segments: Sequence[Segment], clearances: Mapping[str, Array]
@@ -115,7 +115,7 @@ class Plan:
         """The contrasts that only unlike repetition times keep this participant from."""
         times = self.repetition_times
         alike = dict.fromkeys(times, max(times.values(), default=0))
-        as_if_alike = draw_samples([segments], self.method, alike)
+        as_if_alike = draw_samples(segments, self.method, alike)
         drawn = {sample.pair for sample in self.samples(segments)}
         return list(dict.fromkeys(s.pair for s in as_if_alike if s.pair and s.pair not in drawn))
 

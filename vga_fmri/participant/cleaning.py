@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from vga_fmri import denoise
-from vga_fmri.arrays import Array
+from vga_fmri.arrays import Array, without
 from vga_fmri.errors import InputError
 from vga_fmri.images import Image, open_image
 from vga_fmri.inputs.confounds import GLOBAL_SIGNAL
@@ -48,8 +48,7 @@ class CleanedRun:
     def without_global(self, residuals: Array) -> Array:
         """The global signal is regressed within each stage, since its spread differs by stage."""
         basis = self._global_basis.astype(residuals.dtype, copy=False)
-        centred = residuals - residuals[self.stage_volumes[0][0]]
-        return np.asarray(centred - basis @ (basis.T @ centred))
+        return without(residuals - residuals[self.stage_volumes[0][0]], basis)
 
     @cached_property
     def _global_basis(self) -> Array:

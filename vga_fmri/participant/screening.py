@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from vga_fmri.arrays import Array
-from vga_fmri.cuts import CHANGE_MARGINS, EXTRA_SECONDS, MOVEMENT_MARGINS, stretches
+from vga_fmri.cuts import CHANGE_MARGINS, MOVEMENT_MARGINS, WIDER_MARGINS, stretches
 from vga_fmri.denoise import (
     framewise_displacement,
     lag_volumes,
@@ -18,8 +18,8 @@ from vga_fmri.inputs.plan import Plan
 from vga_fmri.inputs.runs import Run
 from vga_fmri.registration.motion import Motion
 from vga_fmri.settings import LISTED, Denoising, Method
-from vga_fmri.stages.matching import Sample
-from vga_fmri.stages.segments import Segment, apply_minimums, censor
+from vga_fmri.stages.matching import Sample, draw_samples
+from vga_fmri.stages.segments import Segment, apply_minimums, censor, without_short
 from vga_fmri.stages.windows import WindowSet
 
 MOVED, SETTLING, SCRUBBED = "motion", "non-steady state", "censored by its maker"
@@ -98,9 +98,13 @@ def screen(plan: Plan, motions: list[Motion] | None = None) -> Screening:
     }
     guarded = plan.runs if plan.method.denoising.guards_cuts else ()
     events = [_Events.of(plan, run, runs[run.name]) for run in guarded]
-    extras = EXTRA_SECONDS if guarded else (0.0,)
-    by_extra = {extra: _cut(plan, runs, events, extra) for extra in set(extras)}
-    narrowest, samples = by_extra[0], plan.samples(*(by_extra[extra] for extra in extras))
+    method, times = plan.method, plan.repetition_times
+    narrowest = apply_minimums(_cut(plan, runs, events, 0), method, times)
+    wider = [
+        (without_short(_cut(plan, runs, events, extra), method, times), weight)
+        for extra, weight in (WIDER_MARGINS if guarded else {}).items()
+    ]
+    samples = draw_samples(narrowest, method, times, wider)
     window_sets = plan.window_sets(narrowest, {own.run.name: own.clearance() for own in events})
     return Screening(narrowest, samples, window_sets, runs)
 
@@ -140,12 +144,11 @@ def _cut(
     for own in events:
         flags = zip(reasons[own.run.name], own.near(extra), strict=True)
         reasons[own.run.name] = [why or (CHANGE_MARGIN if near else None) for why, near in flags]
-    parts = [
+    return [
         part
         for segment in plan.segments
         for part in (censor(segment, reasons[segment.bold]) if segment.bold in runs else [segment])
     ]
-    return apply_minimums(parts, plan.method, plan.repetition_times)
 
 
 def _movements(reasons: Array) -> Array:

@@ -115,16 +115,20 @@ def match_lengths(
 
 
 def draw_samples(
-    by_width: Sequence[Sequence[Segment]], method: Method, repetition_times: Mapping[str, float]
+    segments: Sequence[Segment],
+    method: Method,
+    repetition_times: Mapping[str, float],
+    wider: Iterable[tuple[Sequence[Segment], int]] = (),
 ) -> list[Sample]:
     """A participant's samples: each stage in use, then both sides of each possible contrast.
 
-    `by_width` holds their segments at each width of margin, the narrowest first. A width that
-    counts twice is there twice.
+    `wider` holds the segments that wider margins leave, each set with its weight. They join a
+    sample however little of them is left.
     """
-    narrowest, *wider = (_draw(segments, method, repetition_times) for segments in by_width)
+    narrowest = _draw(segments, method, repetition_times)
+    draws = [(narrowest, 1), *((_draw(cut, method, repetition_times), w) for cut, w in wider)]
     return [
-        replace(sample, pieces=_merged(sample, *(drawn[key] for drawn in wider if key in drawn)))
+        replace(sample, pieces=_merged((drawn[key], w) for drawn, w in draws if key in drawn))
         for key, sample in narrowest.items()
         if sample.n_volumes >= method.mapping.min_volumes
     ]
@@ -163,9 +167,10 @@ def _draw(
     return {(sample.stage, sample.pair): sample for sample in samples}
 
 
-def _merged(*samples: Sample) -> tuple[Piece, ...]:
+def _merged(weighted: Iterable[tuple[Sample, int]]) -> tuple[Piece, ...]:
     """All their pieces, with one that several hold given their weights together."""
     weights: dict[Piece, float] = defaultdict(float)
-    for piece in (piece for sample in samples for piece in sample.pieces):
-        weights[replace(piece, weight=0)] += piece.weight
+    for sample, weight in weighted:
+        for piece in sample.pieces:
+            weights[replace(piece, weight=0)] += weight * piece.weight
     return tuple(replace(p, weight=round(weight, 9)) for p, weight in weights.items() if weight)

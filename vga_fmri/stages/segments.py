@@ -74,17 +74,26 @@ def censor(segment: Segment, reasons: Sequence[str | None]) -> list[Segment]:
     return parts
 
 
-def apply_minimums(
+def without_short(
     segments: Iterable[Segment], method: Method, repetition_times: Mapping[str, float]
 ) -> list[Segment]:
-    """Leave out a participant's short segments, and then the stages with too little left."""
+    """The same segments, with a reason for each that is too short for a graph."""
     shortest = {run: shortest_segment(method, time) for run, time in repetition_times.items()}
-    min_volumes, judged = method.mapping.min_volumes, []
+    judged = []
     for segment in segments:
         needed = shortest.get(segment.bold, method.min_segment)
         is_short = not segment.reason and segment.n_volumes < needed
         reason = f"shorter than {needed} volumes" if is_short else segment.reason
         judged.append(replace(segment, reason=reason))
+    return judged
+
+
+def apply_minimums(
+    segments: Iterable[Segment], method: Method, repetition_times: Mapping[str, float]
+) -> list[Segment]:
+    """Leave out a participant's short segments, and then the stages with too little left."""
+    judged = without_short(segments, method, repetition_times)
+    min_volumes = method.mapping.min_volumes
     totals = used_volumes(judged)
     return [
         replace(s, reason=f"fewer than {min_volumes} volumes in this stage")

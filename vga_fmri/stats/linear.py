@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 from scipy import linalg, special
 
-from vga_fmri.arrays import Array
+from vga_fmri.arrays import Array, without
 
 _DEPENDENT = 1e-8  # of a column's length: what is left beyond the others is rounding error
 
@@ -85,10 +85,6 @@ class Model:
         error = np.sum(without(residuals, self.tested_basis) ** 2)
         f = (np.sum(residuals**2) / error - 1) * df2 / max(df1, 1)
         return f, special.fdtrc(df1, df2, f)
-
-
-def without(values: Array, basis: Array) -> Array:
-    return np.asarray(values - basis @ (basis.T @ values)) if basis.size else values
 
 
 def orthonormal(columns: Array, beyond: Array | None = None) -> Array:
