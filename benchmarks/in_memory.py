@@ -1,6 +1,5 @@
 """Studies that go through the package's own counting, designs and tests, without files."""
 
-import tempfile
 from dataclasses import dataclass, replace
 from pathlib import Path
 from types import SimpleNamespace
@@ -20,6 +19,7 @@ from vga_fmri.inputs.plan import Plan
 from vga_fmri.inputs.runs import Preprocessed, Run
 from vga_fmri.measures.driving import NULL_DEGREE, DrivingDegree
 from vga_fmri.notebook.given import InMemory
+from vga_fmri.numeric import from_frame
 from vga_fmri.outputs.names import MapNames, windows_name
 from vga_fmri.participant.counting import count_run
 from vga_fmri.participant.pooling import map_sets, place_run, pooled_windows
@@ -75,12 +75,11 @@ def regions(n):
 
 def screened(recordings, method):
     """One participant's plan, and its screening."""
-    with tempfile.TemporaryDirectory() as folder:
-        runs = [_as_run(r, Path(folder) / f"{index}.tsv") for index, r in enumerate(recordings)]
-        cuts = (cut(run.name, r.stages) for run, r in zip(runs, recordings, strict=True))
-        segments = tuple(segment for segments in cuts for segment in segments)
-        plan = Plan(recordings[0].subject, method, tuple(runs), segments)
-        return plan, screen(plan)
+    runs = [_as_run(recording, str(index)) for index, recording in enumerate(recordings)]
+    cuts = (cut(run.name, r.stages) for run, r in zip(runs, recordings, strict=True))
+    segments = tuple(segment for segments in cuts for segment in segments)
+    plan = Plan(recordings[0].subject, method, tuple(runs), segments)
+    return plan, screen(plan)
 
 
 def measured(recordings, method):
@@ -172,7 +171,7 @@ class _Files(GroupFiles):
         pass
 
 
-def _as_run(recording, table):
+def _as_run(recording, name):
     (n_places, n), columns = recording.series.shape, {}
     if recording.moved is not None:
         columns["framewise_displacement"] = 0.05 + recording.moved
@@ -180,8 +179,7 @@ def _as_run(recording, table):
         still = np.random.default_rng(n).normal(0, 1e-5, (len(MOTION) + 1, n))
         columns |= dict(zip((*MOTION, "csf"), still, strict=True))
         columns["white_matter"] = recording.white_matter
-    if columns:
-        pd.DataFrame(columns).to_csv(table, sep="\t", index=False)
-    data = InMemory(table, regions(n_places).names, n, (), recording.series)
-    seconds, tables = recording.repetition_time, (table,) * bool(columns)
-    return Run(table.stem, data, seconds, tables, Preprocessed("atlas"), session=recording.session)
+    tables = (from_frame(pd.DataFrame(columns), Path(name)),) if columns else ()
+    data = InMemory(Path(name), regions(n_places).names, n, (), recording.series)
+    seconds = recording.repetition_time
+    return Run(name, data, seconds, tables, Preprocessed("atlas"), session=recording.session)

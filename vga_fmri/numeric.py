@@ -4,7 +4,7 @@ import io
 import re
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -50,6 +50,19 @@ class NumericTable:
                 f"{self.path}, line {self.blank_lines[0]}: a blank row may be a missing sample. "
                 "Write n/a in each cell, or delete it."
             )
+
+
+def from_frame(frame: "DataFrame", name: Path) -> NumericTable:
+    """A table that is in memory. Messages call it `name`, and count its rows from 1."""
+    import pandas as pd
+
+    cells = frame.set_axis(range(frame.shape[1]), axis=1).reset_index(drop=True)
+    values = cells.apply(pd.to_numeric, errors="coerce").astype(float)
+    unread = (cells[column][values[column].isna()].dropna().astype(str) for column in cells)
+    words = (texts[~texts.str.lower().isin(MISSING)].to_dict() for texts in unread)
+    texts: dict[int, Any] = {column: found for column, found in enumerate(words) if found}
+    rows = list(range(1, len(frame) + 1))
+    return NumericTable(name, list(map(str, frame.columns)), rows, values.to_numpy(), texts, [])
 
 
 def read_numeric(path: Path, decimal: str | None = None) -> NumericTable:

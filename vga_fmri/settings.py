@@ -88,6 +88,10 @@ class Mapping:
     resolution: float = 2.0
     regions: str | None = None
 
+    def __post_init__(self) -> None:
+        # The first graph gives the main score, so the order in which they are named must not count.
+        object.__setattr__(self, "graph", tuple(graph for graph in GRAPHS if graph in self.graph))
+
 
 @dataclass(frozen=True)
 class Method:
@@ -132,6 +136,8 @@ class Analysis:
 
     model: str | None = None
     test: tuple[str, ...] = ()
+    compare: tuple[str, ...] = ()
+    order: tuple[str, ...] = ()
     atlas: Path | None = None
     name: str | None = None
 

@@ -8,7 +8,7 @@ from typing import Any
 
 from vga_fmri.cli.parser import build_parser
 from vga_fmri.errors import InputError
-from vga_fmri.settings import GRAPHS, Settings, options_of, spell_options, with_options
+from vga_fmri.settings import Settings, options_of, spell_options, with_options
 
 _PATHS = ("atlas", "bids_filter_file", "derivatives", "runs", "work_dir")
 _DEFAULTS = Settings(Path(), Path())
@@ -25,8 +25,9 @@ def parse_settings(arguments: Sequence[str] | None) -> Settings:
         given["stage_codes"] = ",".join(given["stage_codes"]).split(",")
     if "exclude" in given:
         given["exclude"] = sorted(set(given["exclude"]))
-    if "graph" in given:
-        given["graph"] = [graph for graph in GRAPHS if graph in given["graph"]]
+    if "compare" in given and "model" not in given:
+        variables = dict.fromkeys(text.partition("=")[0] for text in given["compare"])
+        given["model"] = " + ".join(v if v.isidentifier() else f"`{v}`" for v in variables)
     settings = with_options(_DEFAULTS, given | {"typed": frozenset(given)})
     _check_together(settings)
     return settings

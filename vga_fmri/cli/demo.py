@@ -6,8 +6,9 @@ from pathlib import Path
 
 from vga_fmri.cli import app
 from vga_fmri.cli.console import print_table, progress, run_command
-from vga_fmri.cli.parser import number, path
+from vga_fmri.cli.parser import path
 from vga_fmri.errors import InputError
+from vga_fmri.options import number
 from vga_fmri.settings import GRAPHS, Analysis, Execution
 
 _PARTICIPANTS = 10

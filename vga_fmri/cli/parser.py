@@ -8,11 +8,10 @@ from collections.abc import Callable
 from pathlib import Path
 
 from vga_fmri import __version__
+from vga_fmri.options import MEASURING, number
 from vga_fmri.settings import (
-    GRAPHS,
     MIN_SEGMENT_GUARDED,
     MIN_SEGMENT_PLAIN,
-    NATIVE,
     SHORT_WINDOW_SECONDS,
     WINDOW_SECONDS,
     Denoising,
@@ -132,7 +131,7 @@ def _denoising(parser: ArgumentParser) -> None:
     add = parser.add_argument_group("denoising").add_argument
     add(
         "--denoise",
-        choices=("auto", "standard", "censor", "none"),
+        **MEASURING["denoise"],
         help="censor regresses nothing; none skips realignment too; auto, the default, is censor "
         "for XCP-D and --runs, and otherwise standard",
     )
@@ -144,19 +143,19 @@ def _denoising(parser: ArgumentParser) -> None:
     )
     add(
         "--fd-threshold",
-        type=number(float, 0),
+        **MEASURING["fd_threshold"],
         metavar="MM",
         help=f"censor larger head movements; 0 censors none (default: {Denoising.fd_threshold})",
     )
     add(
         "--cuts",
-        choices=("guarded", "plain"),
+        **MEASURING["cuts"],
         help="plain censors no margins and levels no segments, and can make asymmetry "
         f"(default: {Denoising.cuts})",
     )
     add(
         "--tissue-lag",
-        type=number(float, 0, 30),
+        **MEASURING["tissue_lag"],
         metavar="SECONDS",
         help=f"regress the white matter this early and late too (default: {Denoising.tissue_lag})",
     )
@@ -175,39 +174,38 @@ def _mapping(parser: ArgumentParser) -> None:
     add = parser.add_argument_group("participants' maps").add_argument
     add(
         "--min-segment",
-        type=number(int, 3),
+        **MEASURING["min_segment"],
         metavar="N",
         help=f"volumes that a graph needs (default: {MIN_SEGMENT_GUARDED}, or "
         f"{MIN_SEGMENT_PLAIN} with --denoise none or --cuts plain)",
     )
     add(
         "--min-volumes",
-        type=number(int, 1),
+        **MEASURING["min_volumes"],
         metavar="N",
         help=f"volumes that a stage needs (default: {Mapping.min_volumes})",
     )
     add(
         "--window",
-        type=number(int, 8, 1000),
+        **MEASURING["window"],
         metavar="N",
         help=f"volumes in each window (default: {WINDOW_SECONDS} s, and {SHORT_WINDOW_SECONDS} s "
         "for tests in which too few participants have those)",
     )
     add(
         "--time-step",
-        type=_time_step,
+        **MEASURING["time_step"],
         metavar="SECONDS|native",
         help="average as many consecutive volumes as come nearest to this; native averages none "
         f"(default: {Mapping.time_step:g})",
     )
     add(
         "--contrast",
-        nargs="+",
-        type=_contrast,
+        **MEASURING["contrast"],
         metavar="A:B",
         help="default: W against the rest, or all pairs without W",
     )
-    add("--graph", nargs="+", type=str.lower, choices=GRAPHS, help="default: both")
+    add("--graph", **MEASURING["graph"], help="default: both")
     add(
         "--registration",
         choices=("auto", "fsl", "builtin"),
@@ -230,6 +228,20 @@ def _analysis(parser: ArgumentParser) -> None:
         "such as 'group + age'; without stage it is fitted within each stage",
     )
     add("--test", nargs="+", metavar="TERM", help="default: the formula's first term")
+    add(
+        "--compare",
+        nargs="+",
+        type=_comparison,
+        metavar="VARIABLE=A:B",
+        help="test A minus B, for two sessions or two levels of a column, such as session=3:1",
+    )
+    add(
+        "--order",
+        nargs="+",
+        metavar="LABEL",
+        help="the order of conditions, sessions or levels, for trend() and the figures "
+        "(default: W N1 N2 N3)",
+    )
     add(
         "--atlas",
         type=path,
@@ -322,30 +334,6 @@ def path(text: str) -> Path:
     return Path(text).expanduser().resolve()
 
 
-def number(
-    kind: Callable[[str], float], least: float, most: float = math.inf
-) -> Callable[[str], float]:
-    def parse(text: str) -> float:
-        try:
-            value = kind(text)
-        except ValueError:
-            value = math.nan
-        if not (math.isfinite(value) and least <= value <= most):
-            what = "a whole number" if kind is int else "a number"
-            limits = f"from {least} to {most}" if most < math.inf else f"from {least}"
-            raise ArgumentTypeError(f"{text!r} is not {what} {limits}")
-        return value
-
-    return parse
-
-
-def _time_step(text: str) -> float | str:
-    try:
-        return NATIVE if text.lower() == NATIVE else number(float, 0.01, 30)(text)
-    except ArgumentTypeError as error:
-        raise ArgumentTypeError(f"{error} (seconds), nor the word {NATIVE}") from None
-
-
 def _label(entity: str) -> Callable[[str], str]:
     def parse(text: str) -> str:
         if not re.fullmatch("[A-Za-z0-9+]+", label := text.removeprefix(f"{entity}-")):
@@ -381,11 +369,10 @@ def _codes(text: str) -> str:
     return ",".join(map("=".join, pairs))
 
 
-def _contrast(text: str) -> str:
-    sides = [side.strip() for side in text.split(":")]
-    if len(sides) != 2 or not all(sides):
-        raise ArgumentTypeError(f"{text!r} is not two conditions, like W:N2")
-    return ":".join(sides)
+def _comparison(text: str) -> str:
+    if not (parts := re.fullmatch(r"\s*([^=]+?)\s*=\s*([^:]+?)\s*:\s*([^:]+?)\s*", text)):
+        raise ArgumentTypeError(f"{text!r} is not a variable with two levels, like session=3:1")
+    return "{}={}:{}".format(*parts.groups())
 
 
 def _json_object(text: str) -> str:

@@ -5,7 +5,8 @@ from argparse import SUPPRESS, ArgumentParser
 from collections.abc import Sequence
 
 from vga_fmri.cli.console import run_command, warn
-from vga_fmri.cli.parser import number, path
+from vga_fmri.cli.parser import path
+from vga_fmri.options import number
 from vga_fmri.settings import Execution, SeriesSettings
 
 

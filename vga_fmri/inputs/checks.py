@@ -70,7 +70,7 @@ def _check_confounds(run: Run, method: Method, notes: list[str]) -> None:
     if denoising.regresses and not method.is_raw:
         table.motion()
         notes += [
-            f"{run.confounds[0].name}: {name} is n/a throughout, and is not regressed"
+            f"{table.tables[0].path.name}: {name} is n/a throughout, and is not regressed"
             for name in filter(table.is_empty, TISSUES)
         ]
 

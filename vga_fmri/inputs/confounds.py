@@ -29,9 +29,15 @@ class Confounds:
     """The columns of some tables, which begin `n_skipped` volumes into the run."""
 
     def __init__(
-        self, paths: Iterable[Path], source: Path, n_skipped: int = 0, n_rows: int | None = None
+        self,
+        tables: Iterable[Path | NumericTable],
+        source: Path,
+        n_skipped: int = 0,
+        n_rows: int | None = None,
     ) -> None:
-        self.tables = [read_numeric(path) for path in paths]
+        self.tables = [
+            read_numeric(table) if isinstance(table, Path) else table for table in tables
+        ]
         self._source = self.tables[0].path if self.tables else source
         self._n_skipped = n_skipped
         self._columns: dict[str, tuple[NumericTable, int]] = {}

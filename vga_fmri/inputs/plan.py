@@ -134,7 +134,7 @@ class Plan:
             companions = run.preprocessed.files if run.preprocessed else ()
             files += [
                 run.data.path,
-                *run.confounds,
+                *(table for table in run.confounds if isinstance(table, Path)),
                 *companions,
                 *(channel.path for channel in run.physio),
             ]

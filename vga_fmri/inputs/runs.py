@@ -12,6 +12,7 @@ from vga_fmri.images import Image
 from vga_fmri.inputs.files import BidsFile, Dataset
 from vga_fmri.inputs.recordings import Channel
 from vga_fmri.inputs.region_tables import RegionTable
+from vga_fmri.numeric import NumericTable
 from vga_fmri.tables import to_number
 
 _TABLES = ("timeseries", "regressors")
@@ -103,7 +104,7 @@ class Run:
     name: str
     data: Recording
     repetition_time: float
-    confounds: tuple[Path, ...] = ()
+    confounds: tuple[Path | NumericTable, ...] = ()
     preprocessed: Preprocessed | None = None
     scrubbing: Scrubbing = Scrubbing()
     physio: tuple[Channel, ...] = ()

@@ -1,7 +1,5 @@
 """Images and tables as a notebook has them, turned into a plan and back."""
 
-import tempfile
-from argparse import ArgumentError
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -13,13 +11,14 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from vga_fmri.arrays import Array, is_blank
-from vga_fmri.cli.parser import build_parser
 from vga_fmri.filling import filled_volumes
 from vga_fmri.grids import Grid, unmask
 from vga_fmri.inputs.confounds import Confounds
 from vga_fmri.inputs.plan import Plan
 from vga_fmri.inputs.region_tables import RegionTable
 from vga_fmri.inputs.runs import Preprocessed, Run, Scrubbing
+from vga_fmri.numeric import from_frame
+from vga_fmri.options import checked_options
 from vga_fmri.participant.screening import Screening, screen
 from vga_fmri.settings import (
     DEGREES,
@@ -27,15 +26,11 @@ from vga_fmri.settings import (
     MAX_VOLUMES,
     Mapping,
     Method,
-    spell_options,
     with_options,
 )
 from vga_fmri.stages.sampling import is_repetition_time
 from vga_fmri.stages.segments import cut
 from vga_fmri.stages.vocabulary import UNSCORED
-
-_OPTIONS = {"fd_threshold", "cuts", "tissue_lag", "min_segment", "min_volumes", "window"}
-_OPTIONS |= {"contrast", "graph", "denoise", "time_step"}
 
 
 @dataclass(frozen=True)
@@ -84,26 +79,21 @@ class Given:
         subject: str,
         options: dict[str, Any],
     ) -> tuple[Plan, Screening]:
-        if unknown := options.keys() - _OPTIONS:
-            raise TypeError(f"{min(unknown)} is not among the options {sorted(_OPTIONS)}")
+        method = _method(options)
         if not is_repetition_time(seconds):
             raise ValueError(f"repetition_time must be in seconds, and {seconds} is not")
-        method = _method(options)
         per_run = zip(self._values, *map(self._per_run, (stages, censored, confounds)), strict=True)
         runs, segments = [], []
-        with tempfile.TemporaryDirectory() as folder:
-            for number, (values, labels, flags, table) in enumerate(per_run, 1):
-                name, n_volumes = f"run-{number}", values.shape[1]
-                tables = () if table is None else (Path(folder, f"confounds of {name}"),)
-                for path in tables:  # the command's own reader checks them
-                    table.to_csv(path, sep="\t", index=False, na_rep="n/a")
-                data = self._recording(name, values)
-                flagged = Confounds(tables, data.path, n_rows=n_volumes).gaps().tolist()
-                scrubbing = Scrubbing(gaps=tuple(sorted({*_gaps(flags, n_volumes), *flagged})))
-                runs.append(Run(name, data, seconds, tables, Preprocessed(LISTED), scrubbing))
-                segments += cut(name, _labels(labels, n_volumes))
-            plan = Plan(subject.removeprefix("sub-"), method, tuple(runs), tuple(segments))
-            return plan, screen(plan)
+        for number, (values, labels, flags, table) in enumerate(per_run, 1):
+            name, n_volumes = f"run-{number}", values.shape[1]
+            tables = () if table is None else (from_frame(table, Path(f"confounds of {name}")),)
+            data = self._recording(name, values)
+            flagged = Confounds(tables, data.path, n_rows=n_volumes).gaps().tolist()
+            scrubbing = Scrubbing(gaps=tuple(sorted({*_gaps(flags, n_volumes), *flagged})))
+            runs.append(Run(name, data, seconds, tables, Preprocessed(LISTED), scrubbing))
+            segments += cut(name, _labels(labels, n_volumes))
+        plan = Plan(subject.removeprefix("sub-"), method, tuple(runs), tuple(segments))
+        return plan, screen(plan)
 
     def output(self, values: Array, covered: Array) -> Any:
         whole = np.full((len(covered), *values.shape[1:]), 0 if self._image else np.nan, np.float32)
@@ -140,16 +130,10 @@ class Given:
 
 
 def _method(options: dict[str, Any]) -> Method:
-    """Checked by the command's own parser."""
-    parser = build_parser()
-    parser.exit_on_error = False
-    try:
-        checked = parser.parse_args([".", ".", "all", *spell_options(options)])
-    except ArgumentError as error:
-        raise ValueError(str(error)) from None
-    if options.get("denoise", "auto") == "auto":
-        checked.denoise = "censor"
-    return with_options(Method(mapping=Mapping(registration=LISTED)), vars(checked))
+    checked = checked_options(options)
+    if checked.get("denoise", "auto") == "auto":
+        checked["denoise"] = "censor"
+    return with_options(Method(mapping=Mapping(registration=LISTED)), checked)
 
 
 def _labels(stages: ArrayLike, n_volumes: int) -> list[str]:
