@@ -23,6 +23,7 @@ from benchmarks.in_memory import (
     analyse,
     detected,
     measured,
+    of_places,
     stage_designs,
 )
 from vga_fmri.demo.study import red_noise
@@ -94,18 +95,25 @@ def unmatched(person):
     return replace(person, maps=maps)
 
 
-def detections(findings, target=...):
-    """Whether each test of one design finds anything, in `target` if there is one."""
-    return {TITLES[finding.test]: bool(detected(finding)[target].any()) for finding in findings}
+def detections(maps, target=...):
+    """Whether each test of one design finds any voxel or region, in `target` if there is one."""
+    return {TITLES[m.test.name]: bool(detected(m)[target].any()) for m in of_places(maps)}
 
 
-def false_findings(findings):
-    """Of a null study: whether each map has one, and whether any has one across the study."""
-    yield from (detections([finding]) for finding in findings)
-    yield {"any map": any(detected(finding).any() for finding in findings)}
-    for family, is_combined in (("study-wide, combined", True), ("study-wide", False)):
-        members = (finding for finding in findings if finding.is_combined == is_combined)
-        yield {family: any(detected(finding, "p_study").any() for finding in members)}
+def false_findings(maps):
+    """Of a null study: whether each map has one, and whether any has one across the study.
+
+    The whole brain and the networks are given for the combined test, and under `p_study` for all.
+    """
+    for tested in maps:
+        if not tested.scale.is_summary:
+            yield detections([tested])
+        elif tested.test.is_headline:
+            yield {tested.scale.name: bool(tested.kept)}
+    yield {"any map": any(tested.kept for tested in maps)}
+    for family, is_headline in (("study-wide, combined", True), ("study-wide", False)):
+        results = (r for m in maps if m.test.is_headline == is_headline for r in m.results)
+        yield {family: any(result.survives_study for result in results)}
 
 
 def null_setting(seed, n_studies=STUDIES_PER_SETTING, grid=GRID, draws=DRAWS, paper=True):
@@ -124,8 +132,10 @@ def null_setting(seed, n_studies=STUDIES_PER_SETTING, grid=GRID, draws=DRAWS, pa
             rows += [
                 {case: errors} for errors in false_findings(analyse(*study, study_seed, draws))
             ]
-            for found in analyse(*study, study_seed, draws, "paper") if paper else ():
-                rows += [{case: {f"{found.title} paper": bool(found.rows)}}] * found.is_anova
+            for found in of_places(analyse(*study, study_seed, draws, "paper")) if paper else ():
+                rows += [{case: {f"{found.test.title} paper": bool(found.kept)}}] * bool(
+                    found.test.section == "paper"
+                )
     return rows
 
 
@@ -147,10 +157,13 @@ def rates(studies):
 
 
 def print_rates(corner, table):
-    tests = list(next(iter(table.values())))
+    tests = list(dict.fromkeys(test for row in table.values() for test in row))
     print(f"\n| {corner} | " + " | ".join(tests) + " |\n|---" + "|---" * len(tests) + "|")
     for case, row in table.items():
-        print(f"| {case} | " + " | ".join(f"{row[test]:.3f}" for test in tests) + " |", flush=True)
+        print(
+            f"| {case} | " + " | ".join(f"{row.get(test, np.nan):.3f}" for test in tests) + " |",
+            flush=True,
+        )
 
 
 def print_interval(n_studies):

@@ -2,21 +2,20 @@
 
 from dataclasses import dataclass, replace
 from pathlib import Path
-from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
 
 from vga_fmri.domains import Regions
-from vga_fmri.group import tests
-from vga_fmri.group.design import Participant
-from vga_fmri.group.files import GroupFiles
-from vga_fmri.group.reading import Reader
+from vga_fmri.group.analysis import correct_across, run_design
+from vga_fmri.group.data import DesignData
+from vga_fmri.group.design import Participant, SegmentMaps
 from vga_fmri.group.stage_designs import stage_design
-from vga_fmri.group.tables import add_study_p
+from vga_fmri.group.store import Store
 from vga_fmri.inputs.confounds import MOTION
 from vga_fmri.inputs.plan import Plan
 from vga_fmri.inputs.runs import Preprocessed, Run
+from vga_fmri.measures.degrees import SCORES
 from vga_fmri.measures.driving import NULL_DEGREE, DrivingDegree
 from vga_fmri.notebook.given import InMemory
 from vga_fmri.numeric import from_frame
@@ -25,7 +24,7 @@ from vga_fmri.participant.counting import count_run
 from vga_fmri.participant.pooling import map_sets, place_run, pooled_windows
 from vga_fmri.participant.screening import screen
 from vga_fmri.registration.warp import SameGrid
-from vga_fmri.settings import FAMILY_P, GRAPHS, Analysis, Inference
+from vga_fmri.settings import FAMILY_P, GRAPHS, Inference
 from vga_fmri.stages.segments import cut, used_volumes
 
 DRAWS = 500
@@ -37,6 +36,7 @@ TITLES = {
     "signed-hvg": "HVG t",
     "ava": "AVA t",
 }
+_DETAILS = {f"graph-{graph}_drivingdegree": {NULL_DEGREE: 0} for graph in GRAPHS}
 _ANY_DOMAIN = Regions("", ())  # it only names the maps
 
 
@@ -60,7 +60,8 @@ class Person:
     """`maps` holds what would be their files, as (columns, places). A test reads `places`."""
 
     names: MapNames
-    record: dict
+    volumes: dict
+    sets: list  # the stages and the pairs of stages that have maps
     cells: tuple
     maps: dict
     places: np.ndarray
@@ -69,8 +70,10 @@ class Person:
         return replace(self, places=self.places[places])
 
 
-def regions(n):
-    return Regions("", tuple(map(str, range(n))))
+def regions(n, n_networks=0):
+    """The networks are stretches of consecutive regions."""
+    networks = tuple(str(index * n_networks // n) for index in range(n)) if n_networks else ()
+    return Regions("", tuple(map(str, range(n))), networks)
 
 
 def screened(recordings, method):
@@ -105,70 +108,74 @@ def pooled(plan, screening, counts):
                 continue
             for own in measure.maps([side[measure] for side in found.sides]):
                 store(names(own.suffix, own.stage, **own.entities), own.values, found.mask)
-        details = {f"graph-{graph}_drivingdegree": {NULL_DEGREE: 0} for graph in GRAPHS}
-        sets.append({"stages": first.stages, "volumes": first.n_volumes, "details": details})
+        sets.append(first.stages)
     for windows, shares in pooled_windows(runs, screening.window_sets):
         values = shares.window_values()
         cells.append(replace(plan.cell(windows), columns=tuple(values)))
         columns = np.column_stack(list(values.values()))
         store(windows_name(cells[-1], _ANY_DOMAIN), columns, shares.mask)
-    record = {"maps": sets, "volumes": used_volumes(screening.segments), "unlike_times": []}
-    record["settings"] = {"min_volumes": plan.method.mapping.min_volumes}
-    names = MapNames(plan.name, _ANY_DOMAIN)
-    return Person(names, record, tuple(cells), maps, np.arange(len(domain.names)))
+    names, volumes = MapNames(plan.name, _ANY_DOMAIN), used_volumes(screening.segments)
+    return Person(names, volumes, sets, tuple(cells), maps, np.arange(len(domain.names)))
 
 
 def participants(people):
-    return [Participant(p.names, seat, Path(), p.cells) for seat, p in enumerate(people)]
+    def participant(column, person):
+        sets = tuple(SegmentMaps(replace(person.names, stages=s), _DETAILS) for s in person.sets)
+        return Participant(person.names, column, person.volumes, 0, person.cells, sets)
+
+    return tuple(participant(*both) for both in enumerate(people))
 
 
 def stage_designs(people, wanted=None):
     """Of these stages and pairs of stages, or of all that enough people have."""
-    records, seated = {p.names.participant: p.record for p in people}, participants(people)
-    wanted = wanted or sorted({m["stages"] for r in records.values() for m in r["maps"]})
-    designs = (stage_design(stages, records, seated) for stages in wanted)
+    everyone = participants(people)
+    wanted = wanted or sorted({stages for person in people for stages in person.sets})
+    designs = (stage_design(stages, everyone) for stages in wanted)
     return [design for design in designs if not design.why_skipped]
 
 
-def group_files(people, design, domain, seed=0, draws=DRAWS, inference="permutation"):
-    how = Inference(inference, draws, random_seed=int(seed))
-    cohort = SimpleNamespace(
-        graphs=GRAPHS, inference=how, analysis=Analysis(), domain=domain, atlas=None
-    )
-    reader = _Reader(cohort, {person.names.participant: person for person in people})
-    return _Files(cohort, design, reader, Path(), 1)
+def store_of(people, domain):
+    by_name = {person.names.participant: person for person in people}
 
-
-def analyse(people, designs, domain, *how):
-    """The findings of all the designs, corrected across them. `how` is as for `group_files`."""
-    each = [group_files(people, design, domain, *how) for design in designs]
-    findings = [found for files in each for found in tests.test_design(files) if found]
-    add_study_p(each[0].cohort, [SimpleNamespace(findings=findings)])
-    return [finding for finding in findings if finding.test]
-
-
-def detected(finding, p="p_fwe"):
-    """Which of the domain's places lie in what survives."""
-    kept = [n for n, result in enumerate(finding.results, 1) if result[p] <= FAMILY_P]
-    places = finding.places[np.isin(finding.labels, kept)]
-    return np.isin(np.arange(np.prod(finding.domain.shape)), places)
-
-
-@dataclass
-class _Reader(Reader):
-    people: dict
-
-    def within(self, mask):
+    def within(mask):
         def read(names, name):
-            person = self.people[names.participant]
+            person = by_name[names.participant]
             return person.maps[name].take(person.places[mask.ravel()], axis=1)
 
         return read
 
+    sets = (replace(person.names, stages=stages) for person in people for stages in person.sets)
+    return Store(within, domain, sets)
 
-class _Files(GroupFiles):
-    def write_map(self, suffix, whole, description, **entities):
-        pass
+
+def rows_of(people, design, domain):
+    """The model's rows of the VG's asymmetry: over the whole brain, and at each place."""
+    data = DesignData(store_of(people, domain), design, Inference())
+    brain, *_, places = data.rows(SCORES["vg"][0]).values()
+    return brain, places
+
+
+def outcomes_of(store, designs, seed=0, draws=DRAWS, inference="permutation", graphs=GRAPHS):
+    options = Inference(inference, draws, random_seed=int(seed))
+    outcomes = [run_design(store, design, graphs, options) for design in designs]
+    correct_across(outcomes, options)
+    return outcomes
+
+
+def analyse(people, designs, domain, *how):
+    """The maps of all the designs, corrected across them. `how` is as for `outcomes_of`."""
+    outcomes = outcomes_of(store_of(people, domain), designs, *how)
+    return [tested for outcome in outcomes for tested in outcome.maps]
+
+
+def of_places(maps):
+    return [tested for tested in maps if not tested.scale.is_summary]
+
+
+def detected(tested, p="p_fwe"):
+    """Which of the domain's places lie in what survives."""
+    found = [result for result in tested.results if getattr(result, p) <= FAMILY_P]
+    return tested.labels(found).ravel() > 0
 
 
 def _as_run(recording, name):

@@ -19,7 +19,7 @@ from benchmarks.calibration import (
     DEFAULT,
     GRID,
     asymmetric,
-    detections,
+    false_findings,
     night,
     print_interval,
     print_rates,
@@ -35,8 +35,7 @@ STUDIES_PER_SETTING, DRAWS = 25, 399
 _PLACES = np.arange(np.prod(GRID)).reshape(GRID)
 DOMAINS = {
     "voxels": (voxels(GRID), _PLACES.ravel()),
-    "64 regions": (regions(64), _PLACES[::2, ::2, ::2].ravel()),
-    "one region": (regions(1), [0]),
+    "64 regions": (regions(64, 7), _PLACES[::2, ::2, ::2].ravel()),
 }
 # The range of the number of segments, and of their lengths.
 SOUND, BROKEN = ((2, 4), (150, 250)), ((4, 7), (27, 66))
@@ -71,6 +70,24 @@ def sessions(random):
     ]
 
 
+def deepened_sleep(random):
+    """The drug cuts wake from three quarters of the night to one."""
+    much, little = ((1, 2), (430, 470)), ((1, 2), (130, 170))
+    nights = {("placebo", "W"): much, ("placebo", "N2"): little}
+    return [({}, nights | {("drug", "W"): little, ("drug", "N2"): much})] * 12
+
+
+def noisy_minority(random):
+    """5 whose values scatter twice as much as those of the other 15."""
+    return [({"group": "ab"[i < 5], "sd": 1 + (i < 5)}, {(None, "N2"): BRIEF}) for i in range(20)]
+
+
+def two_sites(random):
+    """Most patients were scanned at 3 s, and most controls at 2 s."""
+    people = ({"group": "ab"[i < 12], "seconds": 2.0 + (i < 9 or i > 20)} for i in range(24))
+    return [(row, {(None, "N2"): BRIEF}) for row in people]
+
+
 # Who takes part, the formula, and its tested terms.
 CASES = {
     "unequal groups and data": (unequal_groups, "group", ()),
@@ -78,6 +95,9 @@ CASES = {
     "missing stages": (missing_stages, "stage", ()),
     "their trend": (missing_stages, "trend(stage)", ()),
     "sessions by stage": (sessions, "session * stage", ("session:stage",)),
+    "a drug that deepens sleep": (deepened_sleep, "session * stage", ("session",)),
+    "a noisy minority": (noisy_minority, "group", ()),
+    "two sites": (two_sites, "group", ()),
 }
 
 
@@ -87,9 +107,13 @@ def person(random, number, row, cells):
     for (session, stage), stretches in cells.items():
         stages = night(random, {stage: stretches})
         series = asymmetric(random, (*GRID, len(stages)), strength).reshape(-1, len(stages))
-        recordings.append(Recording(f"{number:02}", series, stages, session=session))
+        seconds = row.get("seconds", 2.0)
+        recordings.append(Recording(f"{number:02}", series, stages, None, seconds, session=session))
     found, ageing = measured(recordings, DEFAULT), 0.02 * row.get("age", 0)
-    windows = {name: v + ageing for name, v in found.maps.items() if name.endswith("windows")}
+    windows = {name: v for name, v in found.maps.items() if name.endswith("windows")}
+    for name, values in windows.items():
+        scatter = values - values.mean(axis=1, keepdims=True)
+        windows[name] = values + ageing + (row.get("sd", 1) - 1) * scatter
     return replace(found, maps=found.maps | windows)
 
 
@@ -106,7 +130,7 @@ def setting(case, seed, n_studies=STUDIES_PER_SETTING):
         moved = [shifted(own, GRID, random) for own in people]
         for name, (domain, places) in DOMAINS.items():
             findings = analyse([p.at(places) for p in moved], designs, domain, study_seed, DRAWS)
-            studies.append({f"{case}, {name}": detections(findings)})
+            studies += [{f"{case}, {name}": errors} for errors in false_findings(findings)]
     return studies
 
 

@@ -16,7 +16,7 @@ from joblib import Parallel, delayed
 from scipy import ndimage
 from scipy.spatial.transform import Rotation
 
-from benchmarks.calibration import PAIR, STAGE, asymmetric, detections, print_rates, rates
+from benchmarks.calibration import PAIR, STAGE, asymmetric, false_findings, print_rates, rates
 from benchmarks.in_memory import analyse, pooled, stage_designs
 from vga_fmri.demo.head import Head
 from vga_fmri.demo.study import red_noise
@@ -142,10 +142,11 @@ def simulate(name, seed, anatomy):
 
 
 def study(name, seed, anatomy):
-    return {
-        f"{name}, --denoise {denoise}": detections(analyse(*simulated, seed))
+    return [
+        {f"{name}, --denoise {denoise}": errors}
         for denoise, simulated in simulate(name, seed, anatomy).items()
-    }
+        for errors in false_findings(analyse(*simulated, seed))
+    ]
 
 
 def main():
@@ -163,7 +164,8 @@ def main():
         for name in options.only
         for seed in range(options.studies)
     )
-    print_rates("share of studies with a false cluster", rates(Parallel(options.nprocs)(tasks)))
+    rows = (row for rows in Parallel(options.nprocs)(tasks) for row in rows)
+    print_rates("share of studies with a false finding", rates(rows))
 
 
 if __name__ == "__main__":

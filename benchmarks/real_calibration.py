@@ -20,14 +20,14 @@ from benchmarks.in_memory import (
     TITLES,
     analyse,
     detected,
-    group_files,
     measured,
+    of_places,
     regions,
+    rows_of,
     screened,
     stage_designs,
 )
 from benchmarks.real_sleep import load, planted, resampled, with_sign
-from vga_fmri.group.model_tests import model_of
 from vga_fmri.settings import COMBINED_TEST, Denoising, Method
 from vga_fmri.stages.segments import used_volumes
 from vga_fmri.stages.vocabulary import UNSCORED
@@ -108,7 +108,8 @@ ARTEFACTS = {
     "waves at stage changes and the start": other_cuts,
     "delayed dips": delayed_dips,
 }
-SHAM, SCORE = "sham labels within W", "asymmetry_vg"
+SHAM = "sham labels within W"
+N_NETWORKS = 7
 
 
 def sham_labels(recording, random):
@@ -139,27 +140,29 @@ def alternatives(recordings, alter, method, random, seconds=None):
 
 
 def studies(people, random, n_studies, wanted=None):
-    domain = regions(len(people[0][0].places))
+    domain = regions(len(people[0][0].places), N_NETWORKS)
     for seed in random.integers(2**32, size=n_studies):
         drawn = [both[random.integers(len(both))] for both in people]
         yield analyse(drawn, stage_designs(drawn, wanted), domain, seed)
 
 
 def largest_shift(people):
-    """How far the artefact moves the asymmetry, in a region's standard errors, in the worst design.
+    """How far the artefact moves the asymmetry in the worst design, in standard errors: those of
+    a region, and those of the whole brain.
 
     The noise's own part cancels between a participant's two signs.
     """
     shifts, domain = [], regions(len(people[0][0].places))
     for design in stage_designs([both[0] for both in people]):
-        model, scored = model_of(design.scored), design.scored
-        (effect, margin, _), (opposite, _, _) = (
-            model.estimate(group_files(side, scored, domain).rows([SCORE])[SCORE])
-            for side in zip(*people, strict=True)
-        )
-        errors = margin / stats.t.ppf(0.975, model.df[1])
-        shifts.append(abs(np.mean((effect + opposite) / 2 / errors)))
-    return max(shifts)
+        sides = (rows_of(side, design, domain) for side in zip(*people, strict=True))
+        shifts.append([_shift(design.model, *both) for both in zip(*sides, strict=True)][::-1])
+    return np.max(shifts, axis=0)
+
+
+def _shift(model, rows, opposite):
+    effect, margin, _ = model.estimate(rows)
+    errors = margin / stats.t.ppf(0.975, model.df[1])
+    return abs(np.mean((effect + model.estimate(opposite)[0]) / 2 / errors))
 
 
 def null_setting(participants, name, rule, setting, n_studies=STUDIES_PER_SETTING):
@@ -220,13 +223,13 @@ def power_setting(participants, name, denoise, rule, setting):
 
     people = [alternatives(runs, plant, method, random) for runs in participants]
     row, rows = f"{name}, {denoise}, {rule}", []
-    for findings in studies(people, random, 5, [("W",), ("N1",), ("N2",)]):
-        rows += [{row: {TITLES[f.test]: detected(f)[::2].mean()}} for f in findings]
-        for stages in {finding.stages for finding in findings}:
+    for findings in map(of_places, studies(people, random, 5, [("W",), ("N1",), ("N2",)])):
+        rows += [{row: {TITLES[f.test.name]: detected(f)[::2].mean()}} for f in findings]
+        for stages in {finding.design.stages for finding in findings}:
             hits = {
-                f.test: [detected(f, p)[::2] for p in ("p_fwe", "p_study")]
+                f.test.name: [detected(f, p)[::2] for p in ("p_fwe", "p_study")]
                 for f in findings
-                if f.stages == stages
+                if f.design.stages == stages
             }
             combined, others = hits.pop(COMBINED_TEST), np.any(list(hits.values()), axis=0)
             shares = {
@@ -266,7 +269,7 @@ def main():
         for (name, *_), (_, shift) in zip(settings, found, strict=True):
             shifts[name] += [] if shift is None else [shift]
         for name, draws in (item for item in shifts.items() if item[1]):
-            print(f"{name}: shifted by {np.median(draws):.2f} SE, at worst by {max(draws):.2f}")
+            print(f"{name}: at worst shifted by {np.max(draws, 0).round(2)} SE (region, brain)")
 
     for rule, changes in RULES.items() if "kept" in options.only else ():
         print(rule, kept(participants, Method(denoising=Denoising("censor", **changes))))

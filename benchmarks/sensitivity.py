@@ -10,20 +10,26 @@ neighbours'. A study draws its participants from a pool of those.
 import argparse
 from dataclasses import replace
 from functools import cache
-from types import SimpleNamespace
 
 import numpy as np
 from joblib import Parallel, delayed
 from scipy import ndimage
 
 from benchmarks.calibration import DEFAULT
-from benchmarks.in_memory import analyse, detected, measured, regions, screened, stage_designs
+from benchmarks.in_memory import (
+    analyse,
+    detected,
+    measured,
+    of_places,
+    regions,
+    screened,
+    stage_designs,
+)
 from benchmarks.real_calibration import EFFECTS
 from benchmarks.real_sleep import load, planted
 from vga_fmri.domains import Voxels
 from vga_fmri.grids import Grid
-from vga_fmri.group.tables import add_study_p
-from vga_fmri.settings import Inference
+from vga_fmri.group.analysis import add_study_p
 from vga_fmri.stages.vocabulary import UNSCORED
 
 PLANTED_REGIONS = 10  # others in each study
@@ -42,7 +48,7 @@ LAYOUTS = {
 
 def noise(recording, domain, random):
     series = recording.series
-    if not domain.has_clusters:
+    if not isinstance(domain, Voxels):
         return random.choice([-1.0, 1]) * series
     regions, shifts = (random.integers(n, size=(GRID.size, 1)) for n in series.shape)
     rolled = series[regions, (np.arange(series.shape[1]) + shifts) % series.shape[1]]
@@ -88,17 +94,16 @@ def power(nulls, altered, layout, n, studies=STUDIES):
     It is the share of planted regions that are found, or of studies with a cluster on the effect.
     """
     (domain, can_have, _), random, shares = LAYOUTS[layout], np.random.default_rng(n), []
+    is_voxels = isinstance(domain, Voxels)
     for seed in range(studies):
-        has = (
-            can_have if domain.has_clusters else random.permutation(len(can_have)) < PLANTED_REGIONS
-        )
+        has = can_have if is_voxels else random.permutation(len(can_have)) < PLANTED_REGIONS
         drawn = random.choice(len(nulls), n, replace=False)
         people = [mixed(nulls[index], altered[index], can_have, has) for index in drawn]
-        findings = analyse(people, stage_designs(people), domain, seed, DRAWS)
-        families = [f for f in findings if f.is_anova], [f for f in findings if f.is_combined]
-        add_study_p(SimpleNamespace(inference=Inference()), [SimpleNamespace(findings=families[0])])
+        maps = of_places(analyse(people, stage_designs(people), domain, seed, DRAWS))
+        families = [[m for m in maps if m.test.section == name] for name in ("paper", "headline")]
+        add_study_p(families[0])
         found = np.array([np.any([detected(f, "p_study") for f in fs], 0)[has] for fs in families])
-        shares.append(found.any(axis=1) if domain.has_clusters else found.mean(axis=1))
+        shares.append(found.any(axis=1) if is_voxels else found.mean(axis=1))
     return np.mean(shares, axis=0)
 
 

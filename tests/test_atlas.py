@@ -1,5 +1,7 @@
 """--atlas: names for clusters, and tests by region."""
 
+from collections import Counter
+
 import numpy as np
 import pytest
 from oracle import weighted_t
@@ -7,7 +9,12 @@ from scipy import stats
 from shared import DATA, needs_data
 from studies import ALWAYS, GRID, IN_N2, SPACE, load, run, save, table, windows, write
 
+from vga_fmri.cli.arguments import parse_settings
 from vga_fmri.domains import Voxels
+from vga_fmri.group import store
+from vga_fmri.group.cohort import gather_cohort
+from vga_fmri.group.study import analyse_study
+from vga_fmri.images import Image
 from vga_fmri.inputs.atlases import open_atlas
 from vga_fmri.registration.template import mni_grid
 
@@ -62,6 +69,27 @@ def test_names_as_atlases_come(tmp_path, name, text):
     assert atlas.name_of(np.flatnonzero(labels() == 7)) == "b" and atlas.name_of([0]) is None
 
 
+def test_no_stored_file_is_read_twice(finished, tmp_path, monkeypatch):
+    atlas = save(tmp_path / "toy_dseg.nii", labels())
+    write(tmp_path / "toy_dseg.tsv", "index\tname\tnetwork\n3\ta\tloud\n7\tb\tloud\n12\tc\tn/a\n")
+    words = finished / "bids", finished / "out", "group", "--atlas", atlas, "--n-permutations=63"
+    opened, values_at = Counter(), Image.values_at
+
+    def counting(image, voxels):
+        opened[image.path] += 1
+        return values_at(image, voxels)
+
+    monkeypatch.setattr(Image, "values_at", counting)
+    monkeypatch.setattr(store, "MEMORY_FOR_CELLS", 1)
+    study = analyse_study(gather_cohort(parse_settings(list(map(str, words)))), tmp_path)
+    assert len(opened) > 100 and set(opened.values()) == {1} and study.findings
+    means = table(tmp_path, "means.tsv.staged").query("region == 'loud'")
+    regions = table(tmp_path, "regions.tsv.staged").query("region != 'c'")
+    expected = regions.groupby(["stage", "participant_id"]).asymmetry_vg.mean()
+    found = means.set_index(["stage", "participant_id"]).asymmetry_vg.sort_index()
+    assert found.tolist() == pytest.approx(expected.tolist(), rel=1e-4)
+
+
 def test_a_lone_mask_needs_no_names(tmp_path):
     atlas = open_atlas(save(tmp_path / "thalamus.nii.gz", np.uint8(labels() == 3)), DOMAIN)
     assert atlas.regions.names == ("thalamus",)
@@ -72,6 +100,7 @@ def test_schaefers_atlas_as_it_is_published():
     (path,) = DATA.glob("schaefer/*.nii.gz")
     atlas = open_atlas(path, Voxels(SPACE, mni_grid(3)))
     assert len(atlas.regions.names) == 100 and len(np.unique(atlas.volume)) == 101
+    assert len(atlas.regions.networks) == 7
     left = mni_grid(3).positions()[atlas.volume == atlas.regions.names.index("7Networks_LH_Vis_1")]
     assert left[:, 0].max() < 0
 

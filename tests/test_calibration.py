@@ -1,5 +1,7 @@
 """Short, seeded versions of the simulations in benchmarks/."""
 
+from collections import defaultdict
+
 import numpy as np
 import pytest
 from oracle import weighted_t
@@ -8,6 +10,7 @@ from shared import DATA, needs_data
 
 from benchmarks import (
     calibration,
+    controls,
     in_memory,
     model_calibration,
     preprocessing_nulls,
@@ -18,15 +21,25 @@ from benchmarks import (
 )
 from vga_fmri.settings import Denoising, Method
 
+EVERY_RATE = {*in_memory.TITLES.values(), "brain", "study-wide", "study-wide, combined"}
+
+
+def assert_nominal(rows, columns):
+    """Each rate on its own. Together, the bounds fail a valid method once in 20 times."""
+    found = defaultdict(list)
+    for case, tests in (item for row in rows for item in row.items()):
+        for column in tests.keys() & columns:
+            found[case, column].append(tests[column])
+    assert {column for _, column in found} == set(columns) and any(map(any, found.values()))
+    for key, errors in found.items():
+        assert sum(errors) <= stats.binom.ppf(1 - 0.05 / len(found), len(errors), 0.05), key
+
 
 def test_family_wise_error():
     settings = (calibration.null_setting(seed, 10, (6, 6, 6), 99, False) for seed in range(30))
-    n, rates = 300, calibration.rates(study for studies in settings for study in studies)
-    assert rates.pop(calibration.UNMATCHED)["VG F"] > 0.8  # so it can show a false effect
-    for test in (*in_memory.TITLES.values(), "study-wide"):
-        n_false = n * sum(tests[test] for tests in rates.values())
-        assert n_false <= stats.binom.ppf(0.975, n * len(rates), 0.05)
-    assert any(tests["combined"] for tests in rates.values())
+    rows = [row for rows in settings for row in rows]
+    assert calibration.rates(rows)[calibration.UNMATCHED]["VG F"] > 0.8  # it can show an effect
+    assert_nominal((row for row in rows if calibration.UNMATCHED not in row), EVERY_RATE)
 
 
 @needs_data
@@ -48,22 +61,27 @@ def test_waves_at_real_movements_make_no_finding_in_real_noise():
         real_calibration.null_setting(participants, "waves within the margins", rule, 13, 8)
         for rule in real_calibration.RULES
     )
-    default, plain = (calibration.rates(rows).popitem()[1] for rows in (default, plain))
-    assert default["study-wide"] <= 2 / 8 and plain["study-wide"] >= 6 / 8
-    assert shift < 0.25 < unguarded_shift
+    assert calibration.rates(plain).popitem()[1]["study-wide"] >= 6 / 8
+    assert_nominal(default, EVERY_RATE)
+    assert shift[0] < 0.25 < unguarded_shift[0]
 
 
 @needs_data
 def test_sham_labels_make_no_finding_in_real_voxels():
-    rows = real_voxels.setting(*real_voxels.load(DATA / "sherlock", 1.5), "sham labels", 0, 20)
-    rates = calibration.rates(rows)["sham labels"]
-    assert np.mean([rates[test] for test in in_memory.TITLES.values()]) <= 0.1
+    rows = real_voxels.setting(*real_voxels.load(DATA / "sherlock", 1.5), "sham labels", 0, 60)
+    assert_nominal(rows, EVERY_RATE)
 
 
 def test_a_model_keeps_its_error_where_one_group_has_broken_sleep():
-    studies = model_calibration.setting("a correlated covariate", 0, 60)
-    rates = [rate for tests in calibration.rates(studies).values() for rate in tests.values()]
-    assert 0 < np.mean(rates) <= 0.05
+    rows = model_calibration.setting("a correlated covariate", 0, 100)
+    assert_nominal(rows, {*EVERY_RATE, "networks"} - {"VG F", "HVG F"})
+
+
+@pytest.mark.parametrize("cause", controls.CAUSES)
+def test_each_control_is_right_about_a_planted_cause_nine_times_in_ten(cause):
+    shares = controls.shares(cause, [controls.study(cause, seed) for seed in range(3)])
+    assert {name for name, _ in shares} == set(controls.CAUSES[cause])
+    assert all(right >= 0.9 and not opposite for right, opposite in shares.values())
 
 
 @needs_data
@@ -74,7 +92,7 @@ def test_the_combined_test_finds_more_of_what_is_planted_than_the_anovas_do():
     assert (ours >= theirs).all() and ours.sum() > 1.5 * theirs.sum() > 0
 
 
-def test_a_strong_effect_is_found_by_every_measure():
+def test_a_strong_effect_is_found_by_both_anovas_and_by_ava():
     (found,) = calibration.power_study(0, 2).values()
     assert found["VG F"] and found["HVG F"] and found["AVA t"]
 
@@ -82,9 +100,9 @@ def test_a_strong_effect_is_found_by_every_measure():
 @pytest.mark.parametrize("name", preprocessing_nulls.NUISANCES)
 def test_default_preprocessing_lets_no_nuisance_through(name):
     def typical_t(people, designs, domain):
-        (design,), score = (design.scored for design in designs), "asymmetry_vg"
-        rows = in_memory.group_files(people, design, domain).rows([score])[score]
-        return np.sqrt(np.mean(weighted_t(rows / design.scales[:, None], design.scales**2)[2] ** 2))
+        (design,), (_, rows) = designs, in_memory.rows_of(people, designs[0], domain)
+        scales = design.model.tested[:, 0]
+        return np.sqrt(np.mean(weighted_t(rows / scales[:, None], scales**2)[2] ** 2))
 
     studies = preprocessing_nulls.simulate(name, 1, preprocessing_nulls.load_anatomy(None))
     assert typical_t(*studies["standard"]) == pytest.approx(stats.t.std(11), rel=0.08)

@@ -4,6 +4,7 @@ import shutil
 import nibabel as nib
 import numpy as np
 import pytest
+import statsmodels.api as sm
 from oracle import weighted_t
 from scipy import stats
 from studies import (
@@ -114,10 +115,32 @@ def test_the_results_table_lists_each_cluster_with_its_effect(finished):
     (row,) = results.loc[[("WvsN2", "signed-vg")]].itertuples()
     cluster = load(out, "*contrast-WvsN2_graph-vg_desc-tclusters_dseg.nii.gz") == 1
     differences, weights = on_windows(out, "WvsN2", "asymmetry_vg", cluster)
-    interval = stats.t.interval(0.95, 6, *weighted_t(differences.mean(axis=1), weights)[:2])
+    model = sm.WLS(differences.mean(axis=1), np.ones(7), weights)
+    (interval,) = model.fit(cov_type="HC2", use_t=True).conf_int()
     assert [row.ci_low, row.ci_high] == pytest.approx(interval, rel=1e-4)
     assert (row.side, row.n, row.size_voxels) == ("pits", 7, cluster.sum())
     assert row.statistic == -table(out, "*WvsN2_graph-vg_desc-t_clusters.tsv")["peak_t"][0] < 0
+
+
+def test_the_headlines_z_has_the_sign_of_its_effect(finished):
+    for contrast in ("W", "N2", "WvsN2"):
+        z, effect = (
+            load(finished / "out", f"*-{contrast}_measure-combined_stat-{stat}_statmap.nii.gz")
+            for stat in ("z", "effect")
+        )
+        assert z.any() and (z * effect >= 0).all()
+
+
+def test_the_brain_is_the_mean_of_the_voxels_tested(finished):
+    out = finished / "out"
+    summary = table(out, "summary.tsv").set_index(["contrast", "test"])
+    for contrast in ("N2", "WvsN2"):
+        mask = load(out / "group", f"*contrast-{contrast}_mask.nii.gz") > 0
+        values, weights = on_windows(out, contrast, "asymmetry_vg", mask)
+        effect, _, t = weighted_t(values.mean(axis=1), weights)
+        row = summary.loc[contrast, "signed-vg"]
+        assert [row.effect, row.statistic] == pytest.approx([effect, t], rel=1e-4)
+    assert table(out, "findings.tsv").query("scale == 'voxels'")["stands_out"].all()
 
 
 def test_a_skipped_test_says_why(finished):
@@ -156,7 +179,10 @@ def test_a_fixed_cluster_size(copied):
 @pytest.mark.parametrize(
     ("options", "words"),
     [
-        (["--contrast", "N2:N3"], "'all' with --contrast W:N2 W:N3 N2:N3"),
+        (["--contrast", "N2:REM"], "no participant has the condition REM"),
+        (["--exclude", "sub-3"], "--exclude sub-3: the study has no such participant"),
+        (["--exclude", "sub-99"], "--exclude sub-99: the study has no such participant"),
+        (["--exclude", "sub-03_task-rest"], "no run is named so"),
         (["--fd-threshold", "0.2"], "made with --fd-threshold 0.5"),
         (["--participant-label", "01", "99"], "sub-99"),
         (["--mem-mb", "100"], "100 MB are allowed"),

@@ -16,9 +16,11 @@ from studies import events, run, table, write
 import vga_fmri as vga
 from vga_fmri.cli.arguments import parse_settings
 from vga_fmri.demo.study import spiky_noise
+from vga_fmri.errors import InputError
+from vga_fmri.group.analysis import run_design
 from vga_fmri.group.cohort import gather_cohort
 from vga_fmri.group.models import model_designs
-from vga_fmri.group.tests import run_tests
+from vga_fmri.group.study import open_store
 
 N, REGIONS = 14, ["by_group", "by_drug", "by_depth", "plain"]
 PEOPLE = pd.DataFrame({
@@ -89,17 +91,18 @@ def copy(study, tmp_path):
     return shutil.copytree(study, tmp_path / "copy")
 
 
-def signed_results(root, folder, *options):
+def signed_results(root, *options, designs=None):
     """The signed VG's results by contrast and region, without a report."""
     cohort = gather_cohort(
         parse_settings(arguments(root, "group", "--n-permutations=199", *options))
     )
+    store = open_store(cohort, root)
     return {
-        (design.name, result["region"]): result
-        for design in cohort.designs
-        for finding in run_tests(cohort, design, folder).findings
-        if finding.test == "signed-vg"
-        for result in finding.results
+        (design.name, result.location["region"]): result.columns
+        for design in designs or cohort.designs
+        for tested in run_design(store, design, ["vg"], cohort.inference).maps
+        if tested.test.name == "signed-vg"
+        for result in tested.results
     }
 
 
@@ -111,15 +114,29 @@ def pooled(cells, *keys):
     )
 
 
-def assert_equal(result, formula, rows, column):
-    fit = smf.wls(formula, rows, weights=rows.n_volumes).fit()
+def differences(rows, formula, column):
+    """Each participant's own coefficient, with its precision in place of the volumes."""
+    found = []
+    for name, own in rows.groupby("participant_id"):
+        model = smf.wls(formula, own, weights=own.n_volumes)
+        if column in model.exog_names and np.linalg.matrix_rank(model.exog) == model.exog.shape[1]:
+            fit = model.fit()
+            found.append((name, fit.params[column], 1 / fit.normalized_cov_params[column][column]))
+    return pd.DataFrame(found, columns=["participant_id", "y", "n_volumes"])
+
+
+def assert_equal(result, formula, rows, column="Intercept"):
+    model = smf.wls(formula, rows, weights=rows.n_volumes)
+    covariance = "HC2" if formula == "y ~ 1" else "HC3"
+    fit, robust = model.fit(), model.fit(cov_type=covariance, use_t=True)
     expected = [
         fit.params[column],
-        *fit.conf_int().loc[column],
+        *robust.conf_int().loc[column],
         fit.tvalues[column],
         fit.pvalues[column],
+        len(rows),
     ]
-    found = [result[key] for key in ("effect", "ci_low", "ci_high", "statistic", "p")]
+    found = [result[key] for key in ("effect", "ci_low", "ci_high", "statistic", "p", "n")]
     assert found == pytest.approx(expected, rel=2e-3, abs=1e-6)
 
 
@@ -150,54 +167,80 @@ def test_only_the_planted_difference_is_found_and_told(study):
     assert set(found["region"]) == {"by_group"} and set(found["side"]) == {"peaks"}
     claim = "In W, group (patient minus control) leans towards peaks in the region by_group"
     page = (study / "out/group-groups/index.html").read_text()
-    assert results.findings[0].startswith(claim) and claim in page
+    assert any(text.startswith(claim) for text in results.findings) and claim in page
     assert "sessions are pooled in 14 participants" in page and 'href="../sub-01.html"' in page
 
 
 def test_the_controls_equal_statsmodels(study, cells):
     rows = cells.query("stage == 'W' and region == 'by_group'")
-    early = pooled(rows.assign(y=rows["asymmetry_vg_first_half"])).merge(PEOPLE)
-    fits = {
-        "Beyond it": ("y ~ group + age + mean_fd", pooled(rows).merge(PEOPLE)),
-        "first half": ("y ~ group + age", early),
-    }
-    page = (study / "out/group-groups/index.html").read_text()
-    for words, (formula, data) in fits.items():
-        effect = smf.wls(formula, data, weights=data.n_volumes).fit().params["group[T.patient]"]
-        assert any(f"{words}: {effect:+.{digits}f} (95" in page for digits in (3, 4))
+    controls = table(study / "out/group-groups", "controls.tsv")
+    found = controls.query("contrast == 'W' and region == 'by_group'").set_index("control")
+    data = pooled(rows).merge(PEOPLE)
+    model = smf.wls("y ~ group + age + mean_fd", data, weights=data.n_volumes)
+    interval = model.fit(cov_type="HC3", use_t=True).conf_int().loc["group[T.patient]"]
+    assert found.loc["motion", ["ci_low", "ci_high"]].tolist() == pytest.approx(
+        interval.tolist(), 1e-3
+    )
+    assert found.loc["global", "verdict"] == "unclear"  # four regions make no global signal
 
 
-def test_motion_as_the_tested_term(study, cells, tmp_path):
-    rows = pooled(cells.query("stage == 'N1' and region == 'plain'"))
+@pytest.mark.parametrize(
+    ("ours", "theirs", "column"),
+    [
+        ("mean_fd", "mean_fd", "mean_fd"),
+        ("group + age + mean_fd", "group + age + mean_fd", "group[T.patient]"),
+        ("age + group", "age + group", "age"),
+        ("center(age) + group", "age + group", "age"),
+        ("group + scale(age)", "group + age", "group[T.patient]"),
+        ("group + poly(age, 2)", "group + age + I(age**2)", "group[T.patient]"),
+        ("group + bs(age, df=3)", "group + bs(age, df=3)", "group[T.patient]"),
+    ],
+)
+def test_terms_between_participants_equal_statsmodels(study, cells, ours, theirs, column):
+    rows = pooled(cells.query("stage == 'N2' and region == 'plain'")).merge(PEOPLE)
     assert_equal(
-        signed_results(study, tmp_path, "--model=mean_fd")["N1", "plain"],
-        "y ~ mean_fd",
-        rows,
-        "mean_fd",
+        signed_results(study, "--model", ours)["N2", "plain"], f"y ~ {theirs}", rows, column
     )
 
 
-def test_drug_against_placebo_is_tested_within_participants(study, cells, tmp_path):
-    results = signed_results(study, tmp_path, "--model", "pill + session")
+def test_the_whole_brain_is_the_mean_of_the_regions(study, cells):
+    means = pooled(cells.query("stage == 'N2'")).merge(PEOPLE)
+    means["n_volumes"] /= len(REGIONS)
+    result = signed_results(study, "--model=group + age")["N2", "brain"]
+    assert_equal(result, "y ~ group + age", means, "group[T.patient]")
+
+
+def test_drug_against_placebo_is_tested_within_participants(study, cells):
+    result = signed_results(study, "--model", "pill + session")["N2", "by_drug"]
     rows = cells.query("stage == 'N2' and region == 'by_drug'")
-    assert_equal(
-        results["N2", "by_drug"], "y ~ pill + session + participant_id", rows, "pill[T.placebo]"
+    own = differences(rows, "y ~ pill", "pill[T.placebo]")
+    own["session"] = differences(
+        rows.assign(y=1.0 * (rows.session == "b")), "y ~ pill", "pill[T.placebo]"
+    ).y
+    assert_equal(result, "y ~ session", own)
+    whole = smf.wls("y ~ pill + session + participant_id", rows, weights=rows.n_volumes).fit()
+    assert result["effect"] == pytest.approx(whole.params["pill[T.placebo]"], 1e-3)
+    assert result["side"] == "peaks" and result["p_fwe"] < 0.02
+
+
+def designs_with(study, change, *options):
+    """The designs, once `change` has altered each cell, or dropped it."""
+    cohort = gather_cohort(parse_settings(arguments(study, "group")))
+    people = (
+        replace(p, cells=tuple(filter(None, map(change, p.cells)))) for p in cohort.participants
     )
-    assert results["N2", "by_drug"]["side"] == "peaks" and results["N2", "by_drug"]["p_fwe"] < 0.02
+    return model_designs(parse_settings(arguments(study, "group", *options)), tuple(people))[0]
 
 
 @pytest.mark.parametrize("term", ["pill", "stage", "pill:stage"])
-def test_two_factors_within_equal_a_repeated_measures_anova(study, cells, tmp_path, term):
+def test_two_factors_within_equal_a_repeated_measures_anova(study, cells, term):
     """With equal volumes, which W and N1 have but for their margins."""
-    cohort = gather_cohort(parse_settings(arguments(study, "group")))
-    settings = parse_settings(arguments(study, "group", "--model=pill*stage", "--test", term))
-    people = [
-        replace(p, cells=tuple(replace(c, n_volumes=120) for c in p.cells if c.stage != "N2"))
-        for p in cohort.participants
-    ]
-    (design,), _ = model_designs(settings, people)
-    (finding,) = (f for f in run_tests(cohort, design, tmp_path).findings if f.test == "signed-vg")
-    (result,) = (result for result in finding.results if result["region"] == "plain")
+
+    def equal(cell):
+        return cell.stage != "N2" and replace(cell, n_volumes=120)
+
+    designs = designs_with(study, equal, "--model=pill*stage", "--test", term)
+    result = signed_results(study, designs=designs)["all", "plain"]
     rows = cells.query("stage != 'N2' and region == 'plain'")
     expected = AnovaRM(rows, "y", "participant_id", ["pill", "stage"]).fit().anova_table.loc[term]
     assert [result["statistic"] ** 2, result["p"]] == pytest.approx(
@@ -205,8 +248,30 @@ def test_two_factors_within_equal_a_repeated_measures_anova(study, cells, tmp_pa
     )
 
 
-def test_the_omnibus_test_uses_those_who_lack_a_stage(study, cells, tmp_path):
-    result = signed_results(study, tmp_path, "--model=stage")["all", "by_depth"]
+@pytest.mark.parametrize(
+    ("term", "formula", "column"),
+    [
+        ("pill", "y ~ pill + stage", "pill[T.placebo]"),
+        ("stage", "y ~ pill + asleep", "asleep"),
+        ("pill:stage", "y ~ pill * asleep", "pill[T.placebo]:asleep"),
+    ],
+)
+def test_two_factors_within_with_unequal_and_missing_cells(study, cells, term, formula, column):
+    def thinned(cell):
+        is_lost = (cell.participant, cell.session, cell.stage) == ("sub-07", "a", "N2")
+        return cell.stage != "N1" and not is_lost and cell
+
+    designs = designs_with(study, thinned, "--model=pill*stage", "--test", term)
+    rows = cells.query("stage != 'N1' and region == 'plain'").assign(
+        asleep=1.0 * (cells.stage == "N2")
+    )
+    rows = rows.query("not (participant_id == 'sub-07' and session == 'a' and stage == 'N2')")
+    result = signed_results(study, designs=designs)["all", "plain"]
+    assert_equal(result, "y ~ 1", differences(rows, formula, column))
+
+
+def test_the_omnibus_test_uses_those_who_lack_a_stage(study, cells):
+    result = signed_results(study, "--model=stage")["all", "by_depth"]
     rows = pooled(cells.query("region == 'by_depth'"), "stage")
     fits = [
         smf.wls(f"y ~ participant_id{more}", rows, weights=rows.n_volumes).fit()
@@ -218,24 +283,34 @@ def test_the_omnibus_test_uses_those_who_lack_a_stage(study, cells, tmp_path):
     assert result["n"] == N and result["side"] is None
 
 
-def test_the_trend_is_the_mean_of_each_ones_slope(study, cells, tmp_path):
-    rows, slopes = pooled(cells.query("region == 'by_depth'"), "stage"), []
-    for _, own in rows.assign(depth=rows.stage.map({"W": 0, "N1": 1, "N2": 2})).groupby(
-        "participant_id"
-    ):
-        fit = smf.wls("y ~ depth", own, weights=own.n_volumes).fit()
-        slopes.append((fit.params["depth"], 1 / fit.normalized_cov_params.loc["depth", "depth"]))
-    result = signed_results(study, tmp_path, "--model=trend(stage)")["all", "by_depth"]
-    assert_equal(result, "y ~ 1", pd.DataFrame(slopes, columns=["y", "n_volumes"]), "Intercept")
-    assert (result["n"], result["side"]) == (N, "peaks")
+@pytest.mark.parametrize("order", [(), ("N2", "wake", "N1"), ("N1", "N2")])
+def test_the_trend_is_the_mean_of_each_ones_slope(study, cells, order):
+    names = [name.replace("wake", "W") for name in order] or ["W", "N1", "N2"]
+    rows = pooled(cells.query("region == 'by_depth' and stage in @names"), "stage")
+    slopes = differences(rows.assign(depth=rows.stage.map(names.index)), "y ~ depth", "depth")
+    options = "--model=trend(stage)", *(["--order", *order] if order else [])
+    assert_equal(signed_results(study, *options)["all", "by_depth"], "y ~ 1", slopes)
 
 
-def test_a_term_between_participants_gets_no_more_freedom_from_their_stages(study, cells, tmp_path):
-    rows = cells.query("region == 'by_group'")
-    shares = [pooled(rows.assign(y=rows.stage == stage)).y.rename(stage) for stage in ("N1", "N2")]
-    means = pooled(rows).join(shares).merge(PEOPLE)
-    result = signed_results(study, tmp_path, "--model=group * stage")["all", "by_group"]
-    assert_equal(result, "y ~ group + N1 + N2", means, "group[T.patient]")
+def test_two_levels_of_several_are_compared(study, cells):
+    rows = pooled(cells.query("region == 'by_depth' and stage != 'W'"), "stage")
+    own = differences(rows.assign(light=1.0 * (rows.stage == "N1")), "y ~ light", "light")
+    assert_equal(signed_results(study, "--compare=stage=N1:N2")["all", "by_depth"], "y ~ 1", own)
+
+
+def test_a_term_between_participants_takes_everyones_stages_in_the_same_shares(study, cells):
+    rows = pooled(cells.query("region == 'by_group'"), "stage")
+    shares = rows.groupby("stage").n_volumes.transform("sum")
+    shares /= shares.groupby(rows.participant_id).transform("sum")
+    parts = {
+        "y": shares * rows.y,
+        "N2": shares * (rows.stage == "N2"),
+        "variance": shares**2 / rows.n_volumes,
+    }
+    means = pd.DataFrame(parts).groupby(rows.participant_id).sum().reset_index()
+    means = means.assign(n_volumes=1 / means.variance).merge(PEOPLE)
+    result = signed_results(study, "--model=group * stage")["all", "by_group"]
+    assert_equal(result, "y ~ group + N2", means, "group[T.patient]")
 
 
 def test_analyses_stand_side_by_side_and_follow_the_table(copy, capsys):
@@ -297,6 +372,23 @@ def test_a_spreadsheets_table_gives_the_same_design(copy):
         (PEOPLE, ["--model=y ~ group"], "only the right side"),
         (PEOPLE, ["--model=np.log(age - 22)"], "not finite for everyone"),
         (PEOPLE, ["--model=group", "--test=age"], "age is no term of the model. Choose from group"),
+        (PEOPLE, ["--model=0 + group"], "without an intercept"),
+        (PEOPLE, ["--model=group - 1"], "without an intercept"),
+        (PEOPLE, ["--model=group", "--test=1"], "Without --model, each stage's mean"),
+        (PEOPLE, ["--model=1"], "drop --model"),
+        (PEOPLE, ["--model=group + age^2"], "write I(age**2)"),
+        (PEOPLE, ["--model=group + age + age:age"], "write I(age**2)"),
+        (PEOPLE, ["--model=group:age"], "Write group * age"),
+        (
+            PEOPLE.assign(stage="early"),
+            ["--model=stage"],
+            "participants.tsv: it has a column stage",
+        ),
+        (PEOPLE.assign(mean_fd=0.1), ["--model=age + mean_fd"], "it has a column mean_fd"),
+        (PEOPLE, ["--model=trend(group)"], "group has no order. Give --order"),
+        (PEOPLE, ["--order", "W", "deep"], "deep is no condition"),
+        (PEOPLE, ["--compare=session=a:c"], "choose two levels from a, b"),
+        (PEOPLE, ["--model=age", "--compare=group=patient:control"], "Add it to --model"),
     ],
 )
 def test_what_cannot_be_asked_gets_one_message(
@@ -318,16 +410,38 @@ def test_a_submitted_group_job_carries_the_model(copy, capsys):
     assert "'--model=pill * stage' --test pill:stage --name=a" in capsys.readouterr().out
 
 
-def test_unlike_repetition_times_are_not_compared(copy, capsys):
-    runs = table(copy, "runs.tsv")
-    write_table(
-        copy / "runs.tsv",
-        runs.assign(
-            subject=runs.subject.map("{:02}".format),
-            repetition_time=np.where(runs.subject == 3, 1.95, 2),
-        ),
-    )
-    assert run(*arguments(copy, "check", "--model=group")) == 1
-    assert (
-        "unlike repetition times (1.95 and 2 s, as in sub-03 and sub-01)" in capsys.readouterr().err
-    )
+def at_other_site(names):
+    def change(cell):
+        return replace(cell, repetition_times=[1.5]) if cell.participant in names else cell
+
+    return change
+
+
+def test_unlike_repetition_times_are_a_factor(study, cells):
+    names = list(PEOPLE.participant_id[2:8])
+    designs = designs_with(study, at_other_site(names), "--model=group")
+    rows = pooled(cells.query("stage == 'W' and region == 'plain'")).merge(PEOPLE)
+    rows["site"] = rows.participant_id.isin(names)
+    result = signed_results(study, designs=designs)["W", "plain"]
+    assert_equal(result, "y ~ group + site", rows, "group[T.patient]")
+
+
+def test_groups_that_differ_in_repetition_time_are_not_compared(study):
+    with pytest.raises(InputError, match="the unlike repetition times determine it"):
+        designs_with(study, at_other_site(list(PEOPLE.participant_id[:6])), "--model=group")
+
+
+def test_whoever_is_left_out_is_named_with_the_reason(study):
+    def thinned(cell):
+        return (
+            (cell.participant, cell.stage) != ("sub-05", "N2")
+            and (cell.participant, cell.session) != ("sub-06", "a")
+            and cell
+        )
+
+    *_, design = designs_with(study, thinned, "--model=pill")
+    assert design.left_out == {
+        **dict.fromkeys(PEOPLE.participant_id[:4], "no N2"),
+        "sub-05": "too few volumes of N2 in stretches that hold a window",
+        "sub-06": "too few of their cells to compare the levels of pill",
+    }

@@ -88,7 +88,9 @@ def test_what_cannot_be_measured(changes, words):
 def test_an_out_dir_is_loaded(finished):
     results = vga.load(finished / "out")
     t = results.map(contrast="W", graph="hvg", stat="t")
-    assert np.array_equal(t.get_fdata(), load(finished, "*-W_graph-hvg_stat-t_statmap.nii.gz"))
+    assert np.array_equal(
+        t.get_fdata(), load(finished, "*-W_graph-hvg_measure-shape_stat-t_statmap.nii.gz")
+    )
     assert results.map("ava", "02", stage="W").get_filename().endswith("Asym_stage-W_ava.nii.gz")
     assert results.table()["effect"].equals(table(finished, "results.tsv")["effect"])
     with pytest.raises(LookupError, match="maps fit"):

@@ -118,11 +118,11 @@ def test_study_wide_p_lies_between_the_ties_of_the_smallest_p_of_all_maps(study)
             [f"stage-{s}_graph-{graph}_view-{v}_cdf" for v in ("top", "bottom")] for s in STAGES
         ]
         pairs.append([f"contrast-WvsN2_graph-{graph}_stage-{s}_aovh" for s in STAGES])
-        for aovh in (stored(first) - stored(second) for first, second in pairs):
-            differences += [aovh, aovh.mean(axis=-1, keepdims=True)][: 1 + (graph == "hvg")]
+        differences += [stored(first) - stored(second) for first, second in pairs]
     wake, sleep = (stored(f"stage-{stage}_windows") for stage in STAGES)
     for column in (0, 3, 5):  # the asymmetry of each graph, and AVA
         differences += [values[..., [column]] for values in (wake, sleep, wake - sleep)]
+    differences += [np.nanmean(values, axis=1, keepdims=True) for values in differences]  # brain
     rarest = np.ones(2**N)
     for values in differences:
         least = np.ones(2**N)

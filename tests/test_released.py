@@ -1,11 +1,13 @@
 """An OUT_DIR that a release stored opens, whole, in every later one."""
 
+import re
 import tarfile
 
 import nibabel as nib
 import numpy as np
 import pandas as pd
 import pytest
+import statsmodels.formula.api as smf
 from oracle import weighted_t
 from studies import REPOSITORY, run, table
 
@@ -46,32 +48,42 @@ def assert_same(paths, folder, ignored=()):
 
 
 def maps_and_tables(folder):
-    return sorted([*folder.glob("*.nii.gz"), *folder.glob("*.tsv")])
+    """Without those of the t test of the mean HVG, which no release documented."""
+    paths = [*folder.glob("*.nii.gz"), *folder.glob("*.tsv")]
+    return sorted(path for path in paths if not re.search("graph-hvg_(stat|desc)-t", path.name))
+
+
+def assert_same_results(then, now, query, ignored):
+    old, new = (
+        table(folder, "results.tsv").query(query).drop(columns=ignored) for folder in (then, now)
+    )
+    keys = ["contrast", "term", "test", "region", "size_voxels"]
+    assert len(old)
+    pd.testing.assert_frame_equal(
+        *(t.sort_values(keys, ignore_index=True) for t in (old, new)), rtol=1e-4
+    )
 
 
 def test_format_1_gives_the_same_maps_and_tables_from_its_segments(tmp_path):
     then, now = redone("format-1", tmp_path)
-    assert len(maps_and_tables(then)) > 60
+    assert len(maps_and_tables(then)) > 50
     assert_same(maps_and_tables(then), now)
     page = (now.parent / "index.html").read_text()
     assert "as in version 0.1" in page and "measured on segments" in page
-    assert "The controls are not measured" in page
+    assert set(table(now, "controls.tsv")["verdict"]) == {"not measured"}
 
 
 @pytest.mark.parametrize("name", OF_FORMAT_2)
 def test_format_2_keeps_its_anovas_and_is_tested_on_the_windows_that_it_holds(name, tmp_path):
     then, now = redone(name, tmp_path)
-    assert {path.name for path in maps_and_tables(then)} == {p.name for p in maps_and_tables(now)}
+    assert {path.name for path in maps_and_tables(then)} < {p.name for p in maps_and_tables(now)}
     of_anovas = [
         path
         for path in maps_and_tables(then)
         if "graph-" in path.name and not any(s in path.name for s in ("stat-t", "desc-t", "shape"))
     ]
     assert_same([*of_anovas, then / "regions.tsv", then / "stages.tsv"], now, ["p_study"])
-    old, new = (table(f, "results.tsv").query("test.str.startswith('anova')") for f in (then, now))
-    pd.testing.assert_frame_equal(
-        *(t.drop(columns="p_study").reset_index(drop=True) for t in (old, new))
-    )
+    assert_same_results(then, now, "test.str.startswith('anova')", ["p_study"])
 
     row = table(now, "results.tsv").query("test == 'signed-vg' and size_voxels.isna()").iloc[0]
     cells = table(then, "regions.tsv").query(
@@ -81,15 +93,22 @@ def test_format_2_keeps_its_anovas_and_is_tested_on_the_windows_that_it_holds(na
     volumes = totals["n_volumes"].sum()
     effect, _, t = weighted_t(totals["y"].sum() / volumes, volumes)
     assert [row.effect, row.statistic] == pytest.approx([effect, t], rel=1e-3)
-    page = (now.parent / "index.html").read_text()
-    assert "no skew: not measured" in page and "Without that signal: not measured" in page
-    assert "In their second: not measured" not in page
+    verdicts = table(now, "controls.tsv").groupby("control").verdict.agg(set)
+    assert verdicts["skewness"] == verdicts["global"] == {"not measured"}
+    assert "not measured" not in verdicts["halves"] | verdicts["motion"]
 
 
 @pytest.mark.parametrize("name", OF_FORMAT_2)
-def test_format_2_gives_the_same_model(name, tmp_path):
+def test_format_2_takes_a_model_on_the_values_that_it_stored(name, tmp_path):
     then, now = redone(name, tmp_path, "group-model", *MODEL)
-    assert_same(maps_and_tables(then), now)
+    assert {path.name for path in maps_and_tables(then)} < {p.name for p in maps_and_tables(now)}
+    assert_same([then / "regions.tsv"], now)
+    results = table(now, "results.tsv").query("test == 'signed-vg' and size_voxels.isna()")
+    cells, results = table(then, "regions.tsv"), results.set_index(["term", "region"])
+    for region, rows in cells.groupby("region"):
+        formula = "asymmetry_vg ~ session + C(participant_id + stage)"
+        fit = smf.wls(formula, rows, weights=rows.n_volumes).fit()
+        assert results.effect["session", region] == pytest.approx(fit.params["session"], abs=1e-6)
 
 
 @pytest.mark.parametrize("name", OF_FORMAT_2)

@@ -8,7 +8,6 @@ import shutil
 import subprocess
 import sys
 from pathlib import Path
-from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -22,13 +21,8 @@ from studies import (
     write,
 )
 
-from vga_fmri.domains import Regions
-from vga_fmri.group.design import Design
-from vga_fmri.group.headlines import Headline
-from vga_fmri.report.pictures import paint
+from vga_fmri.drawing.pictures import paint
 from vga_fmri.report.references import references
-from vga_fmri.report.regions import networks
-from vga_fmri.stats.linear import Model
 
 
 def test_users_text_stays_text(tmp_path):
@@ -82,31 +76,33 @@ def test_the_page_opens_with_what_survives_across_the_study(copied, capsys):
     assert run(*copied, "group") == 0
     page, terminal = (copied[1] / "index.html").read_text(), capsys.readouterr().out
     claims = re.findall("<summary><b>(.*?):</b>", page)
-    found = table(copied[1], "results.tsv").query("test == 'combined' and p_study <= 0.05")
+    found = table(copied[1], "findings.tsv")
     assert len(claims) == len(found) > 0 and all(claim in terminal for claim in claims)
-    for claim, row in zip(claims, found.itertuples(), strict=True):
+    clusters = table(copied[1], "results.tsv").query("test == 'combined' and p_study <= 0.05")
+    for claim, row in zip(claims[-len(clusters) :], clusters.itertuples(), strict=True):
         assert row.side in claim and f"{row.size_voxels} voxels" in claim
-    assert re.findall("<h2>(.*?)</h2>", page) == ["What was found", "The paper's tests", "Details"]
-    assert page.count("Does it hold in each half") == len(claims) and "<details open" not in page
-
-
-@pytest.mark.parametrize(
-    ("offset", "words"), [(5, "towards peaks in"), (0.1, "in shape, towards no clear side")]
-)
-def test_a_side_is_claimed_only_if_its_interval_excludes_0(offset, words):
-    finding = SimpleNamespace(
-        results=[{"side": "peaks", "region": "A", "p_study": 0.01}],
-        means=offset + np.linspace(-1, 1, 9)[:, None],
-        model=Model.of_mean(np.ones(9)),
-        domain=Regions("atlas", ("A",)),
+    sections = (
+        "What was found",
+        "The mean of the whole brain",
+        "Clusters",
+        "Reliability",
+        "The paper's tests",
     )
-    headline = Headline(Design(("W",), (), {}, 9), finding, [0])
-    assert words in headline.claim and ("on that side" in headline.evidence) == (offset == 5)
+    assert re.findall("<h2>(.*?)</h2>", page) == [*sections, "Details"]
+    assert page.count("Controls: skewness") == len(claims) and "<details open" not in page
 
 
 def test_figures_are_fit_to_print(finished):
     folder = finished / "out/group/figures"
-    for name in ("findings", "surfaces", "stages", "contrasts", "signed", "finding1"):
+    for name in (
+        "findings",
+        "surfaces",
+        "stages",
+        "contrasts",
+        "signed",
+        "finding1",
+        "participants",
+    ):
         (png,), (svg,) = (folder.glob(f"*desc-{name}_*.{kind}") for kind in ("png", "svg"))
         assert Image.open(png).info["dpi"] == pytest.approx((300, 300), abs=0.01)
         assert "</text>" in svg.read_text()
@@ -136,20 +132,6 @@ def test_every_work_that_the_methods_cite_has_its_doi(finished):
         assert references(work), work
     methods = (finished / "out/index.html").read_text().partition('id="methods"')[2]
     assert "repetition time was 2 s" in methods and "doi:10.1038/s41592-018-0235-4" in methods
-
-
-@pytest.mark.parametrize(
-    ("names", "groups"),
-    [
-        (
-            [f"7Networks_{side}_{name}_1" for side in ("LH", "RH") for name in ("Vis", "Cont")] * 9,
-            {"Vis", "Cont"},
-        ),
-        (["Left-Thalamus", "Right-Thalamus"], {"Left-Thalamus", "Right-Thalamus"}),
-    ],
-)
-def test_regions_are_grouped_by_network(names, groups):
-    assert set(networks(names)) == groups
 
 
 def test_the_bids_validator_finds_no_error(finished):

@@ -59,7 +59,7 @@ def participant_mb(plan: Plan) -> float:
 
 def group_mb(n_participants: int, domain: Domain, n_jobs: int) -> float:
     per_place = 135 * n_participants + 1000 + 270 * n_jobs
-    return 1.5 * PROCESS_MB + (_places(domain) * per_place + n_participants * _size(domain)) / _MB
+    return 2 * PROCESS_MB + (_places(domain) * per_place + n_participants * _size(domain)) / _MB
 
 
 def participant_minutes(plan: Plan) -> float:

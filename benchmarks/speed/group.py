@@ -133,7 +133,7 @@ def model_against_peers(bids_dir, folder):
     how = {"masker": NiftiMasker(mask_file).fit(), "threshold": 0.001, "verbose": 0}
 
     def ours(n_flips):
-        return model_test(y[:, None], model, draw_flips(n, n_flips, 0), clustering)[0].anova.f
+        return model_test(y, model, draw_flips(n, n_flips, 0), clustering)[0].anova.f
 
     def nilearn(n_permutations):
         return permuted_ols(tested, y, model.nuisance[:, 1:], n_perm=n_permutations, **how)["t"][0]

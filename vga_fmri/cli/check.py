@@ -12,6 +12,7 @@ from filelock import Timeout
 from vga_fmri.cli.console import print_table, warn
 from vga_fmri.domains import shared_domain
 from vga_fmri.group.design import Design, Participant, too_few
+from vga_fmri.group.order import Order
 from vga_fmri.inputs.atlases import open_atlas
 from vga_fmri.inputs.plan import Plan, conditions_of, possible_tests
 from vga_fmri.outputs.names import MapNames, segments_name
@@ -33,15 +34,19 @@ def check_question(settings: Settings, plans: list[Plan]) -> tuple[Design, ...]:
     if analysis.atlas:
         open_atlas(analysis.atlas, shared_domain({plan.name: plan.domain for plan in usable}))
     if not analysis.model:
+        sessions = (run.session for plan in plans for run in plan.runs if run.session)
+        Order(analysis.order).require_known([*conditions_of(plans), *sessions])
         return ()
     from vga_fmri.group.models import model_designs  # slow to import
 
     random, participants = np.random.default_rng(0), []  # motion is not known yet: any will do
-    for seat, plan in enumerate(usable):
+    for column, plan in enumerate(usable):
         cells = map(plan.cell, plan.window_sets(plan.usable_segments, {}))
         moving = tuple(replace(cell, mean_fd=random.random()) for cell in cells)
-        participants.append(Participant(MapNames(plan.name, plan.domain), seat, Path(), moving))
-    designs, notes = model_designs(settings, participants)
+        names, volumes = MapNames(plan.name, plan.domain), used_volumes(plan.usable_segments)
+        least = plan.method.mapping.min_volumes
+        participants.append(Participant(names, column, volumes, least, moving))
+    designs, notes = model_designs(settings, tuple(participants))
     for note in notes if settings.level == "check" else ():
         warn(f"note: {note}")
     return designs

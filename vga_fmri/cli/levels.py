@@ -134,13 +134,17 @@ def _group(settings: Settings, cohort: Cohort) -> int:
 
 def _print_results(settings: Settings, cohort: Cohort, record: dict[str, Any]) -> None:
     print(f"\n{record['summary']}", *(f"- {line}" for line in record["findings"]), "", sep="\n")
-    noun = cohort.domain.findings_noun
+    noun = cohort.domain.result_noun
     rows = [
         ("test", "participants", "" if settings.analysis.model else f"{noun} in the paper's ANOVAs")
     ]
     for design, test in zip(cohort.designs, record["tests"], strict=True):
         outcome = f"skipped: {test['skipped']}" if test["skipped"] else test[noun] or ""
-        rows.append((design.title, test["n_participants"], outcome))
+        n, n_in_anovas = len(design.measured), len(design.segments)
+        differs = design.has_anovas and n != n_in_anovas
+        rows.append(
+            (design.title, f"{n}; {n_in_anovas} in the ANOVAs" if differs else str(n), outcome)
+        )
     print_table(rows)
     for note in cohort.notes:
         warn(f"note: {note}")

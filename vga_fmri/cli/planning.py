@@ -16,6 +16,7 @@ from vga_fmri.registration import fsl
 from vga_fmri.settings import BUILTIN, FMRIPREP, FSL, LISTED, XCPD, Settings
 from vga_fmri.stages.sampling import pooling_warning
 
+_TABLES = "tests", "results", "summary", "controls"
 _ROUTES = {
     BUILTIN: "builtin (niimath and greedy)",
     FSL: "fsl (FSL is installed)",
@@ -37,7 +38,7 @@ def prepare_out_dir(settings: Settings, plans: list[Plan]) -> None:
         require_ours(Outputs(settings.out_dir, plan.name), names)
     if settings.level != "participant":
         folder = settings.analysis.folder
-        names = [settings.analysis.page, f"{folder}/tests.tsv", f"{folder}/results.tsv"]
+        names = [settings.analysis.page, *(f"{folder}/{table}.tsv" for table in _TABLES)]
         require_ours(Outputs(settings.out_dir, folder), names)
     describe_dataset(settings.out_dir, settings.datasets)
 

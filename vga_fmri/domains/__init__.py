@@ -4,11 +4,11 @@ from collections.abc import Mapping
 from typing import Any
 
 from vga_fmri.domains.base import Domain
-from vga_fmri.domains.regions import Regions
+from vga_fmri.domains.regions import Networks, Regions
 from vga_fmri.domains.voxels import Voxels
 from vga_fmri.errors import require_agreement
 
-__all__ = ["Domain", "Regions", "Voxels", "domain_from_json", "shared_domain"]
+__all__ = ["Domain", "Networks", "Regions", "Voxels", "domain_from_json", "shared_domain"]
 
 
 def domain_from_json(stored: dict[str, Any]) -> Domain:

@@ -4,11 +4,17 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, ClassVar, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Self, TypeVar
 
 from vga_fmri.arrays import Array
 from vga_fmri.errors import InputError
 from vga_fmri.settings import Inference
+
+if TYPE_CHECKING:
+    from vga_fmri.domains.figures import Figures
+
+Item = TypeVar("Item")
+Location = dict[str, Any]  # the columns of a table that say where a result is
 
 
 @dataclass(frozen=True)
@@ -16,8 +22,13 @@ class Domain(ABC):
     """A set of places. A mask has its `shape`; values hold a mask's places in C order."""
 
     noun: ClassVar[str]
+    result_noun: ClassVar[str]  # what a test finds in it
     extension: ClassVar[str]
-    has_clusters: ClassVar[bool]
+    sentences: ClassVar[str]  # the template that has its words for the report
+    results_description: ClassVar[str]
+    if_uncovered: ClassVar[str]  # what becomes of places that a participant lacks
+    result_files: ClassVar[tuple[str, ...]] = ()  # the suffixes of a test's files beside its maps
+    has_named_places: ClassVar[bool] = False
 
     @property
     @abstractmethod
@@ -29,11 +40,16 @@ class Domain(ABC):
         """What names it in a file's name."""
 
     @property
-    def findings_noun(self) -> str:
-        return "clusters" if self.has_clusters else self.noun
+    def networks(self) -> dict[str, Array]:
+        """The flat indices of each network's places."""
+        return {}
+
+    def applicable(self, inference: Inference) -> Inference:
+        """The same, without the options that have no meaning here."""
+        return inference
 
     def check_inference(self, inference: Inference) -> None:
-        if not self.has_clusters and (inference.inference == "paper" or inference.cluster_size):
+        if self.applicable(inference) != inference:
             raise InputError(
                 f"--inference paper and --cluster-size are about clusters, and {self.noun} have "
                 "none. Drop the option."
@@ -73,5 +89,33 @@ class Domain(ABC):
         """Blur each column of `values` (places, columns) in place, if places have neighbours."""
 
     @abstractmethod
-    def locate(self, peak: int, size: int) -> dict[str, Any]:
-        """The columns of a table that say where a finding is. `peak` is a flat index."""
+    def spans_brain(self, mask: Array) -> bool:
+        """Whether these places are so many that their mean signal is a global one."""
+
+    @abstractmethod
+    def n_listed(self, n_surviving: int, n_results: int) -> int:
+        """How many of a test's results get a row in results.tsv."""
+
+    @abstractmethod
+    def locate(self, peak: int, size: int) -> Location:
+        """`peak` is a flat index."""
+
+    @abstractmethod
+    def told_together(self, alike: list[Item]) -> list[list[Item]]:
+        """Split results that lean the same way into the findings that the report tells."""
+
+    @abstractmethod
+    def describe(self, locations: Sequence[Location], n_tested: int) -> str:
+        """Where one such finding is, in words."""
+
+    @abstractmethod
+    def figures(self, boldref: Path) -> "Figures":
+        """`boldref` is where a participant's mean image would be."""
+
+    @abstractmethod
+    def own_map(self, values: Array, mask: Array, pictures: Sequence[Array]) -> tuple[str, str]:
+        """A participant's asymmetry as an SVG, and how to read it. `pictures` show their head."""
+
+    def overlay(self, picture: Array) -> tuple[str, str]:
+        """One of those as an SVG, and the end of its caption."""
+        raise NotImplementedError(f"{self.noun} have no pictures of the head")

@@ -1,18 +1,24 @@
 """Named regions, in tables with a row each."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
 from vga_fmri.arrays import Array
-from vga_fmri.domains.base import Domain
+from vga_fmri.domains.base import Domain, Item, Location
+from vga_fmri.domains.networks import networks_by_name
 from vga_fmri.errors import InputError, require_agreement
-from vga_fmri.settings import MIN_PARTICIPANTS
+from vga_fmri.settings import MIN_PARTICIPANTS, Inference
 from vga_fmri.tables import tsv_text
 
+if TYPE_CHECKING:
+    from vga_fmri.domains.figures import Figures
+
+_MOST_NAMES = 3
+_FEWEST_FOR_A_BRAIN = 20
 # Atlases of one family share most names: nine in ten, for Schaefer's 900 and 1,000 regions.
 _MOST_LACKING_SHARE, _MOST_LACKING_COUNT = 0.05, 2
 
@@ -21,9 +27,14 @@ _MOST_LACKING_SHARE, _MOST_LACKING_COUNT = 0.05, 2
 class Regions(Domain):
     atlas: str
     names: tuple[str, ...]
+    stated_networks: tuple[str | None, ...] = ()  # by an atlas's table
     noun = "regions"
     extension = ".tsv"
-    has_clusters = False
+    result_noun = "regions"
+    sentences = "regions.html"
+    results_description = "Each region under each test, from the graphs of the region's own series"
+    if_uncovered = "those regions are tested on the others."
+    has_named_places = True
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -32,6 +43,18 @@ class Regions(Domain):
     @property
     def entities(self) -> dict[str, str]:
         return {"atlas": self.atlas}
+
+    @property
+    def networks(self) -> dict[str, Array]:
+        of_regions = np.array(self._network_of_each, object)
+        return {name: np.flatnonzero(of_regions == name) for name in filter(None, of_regions)}
+
+    @property
+    def _network_of_each(self) -> Sequence[str | None]:
+        return self.stated_networks or networks_by_name(self.names)
+
+    def applicable(self, inference: Inference) -> Inference:
+        return replace(inference, inference=Inference.inference, cluster_size=None)
 
     @classmethod
     def from_json(cls, stored: dict[str, Any]) -> Self:
@@ -90,5 +113,41 @@ class Regions(Domain):
     def neighbours(self, mask: Array) -> None:
         return None
 
-    def locate(self, peak: int, size: int) -> dict[str, Any]:
+    def spans_brain(self, mask: Array) -> bool:
+        return bool(mask.sum() >= _FEWEST_FOR_A_BRAIN)
+
+    def n_listed(self, n_surviving: int, n_results: int) -> int:
+        return n_results
+
+    def locate(self, peak: int, size: int) -> Location:
         return {"region": self.names[peak]}
+
+    def told_together(self, alike: list[Item]) -> list[list[Item]]:
+        return [alike]
+
+    def describe(self, locations: Sequence[Location], n_tested: int) -> str:
+        names = [location["region"] for location in locations]
+        if len(names) <= _MOST_NAMES:
+            return f"the {self.noun[: None if len(names) > 1 else -1]} {', '.join(names)}"
+        strongest = ", ".join(names[:_MOST_NAMES])
+        return f"{len(names)} of {n_tested} {self.noun}, most clearly {strongest}"
+
+    def figures(self, boldref: Path) -> "Figures":
+        from vga_fmri.domains.region_figures import RegionFigures  # matplotlib is slow to import
+
+        return RegionFigures(self.names, self._network_of_each)
+
+    def own_map(self, values: Array, mask: Array, pictures: Sequence[Array]) -> tuple[str, str]:
+        from vga_fmri.drawing.page import SIDE_COLOURS, render  # `check` draws nothing
+
+        largest = float(np.abs(values).max()) or 1.0
+        shares, ends = self.expand(values / largest, mask), (self.names[0], self.names[-1])
+        content = {"shares": shares.round(3).tolist(), "largest": largest, "names": ends}
+        chart = render("regions.svg", **content, colours=SIDE_COLOURS)
+        return chart, "each region in the atlas's order; upwards is towards peaks"
+
+
+class Networks(Regions):
+    """Each is the mean of its regions."""
+
+    noun = result_noun = "networks"

@@ -3,18 +3,24 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
 from vga_fmri import denoise
 from vga_fmri.arrays import Array
-from vga_fmri.domains.base import Domain
+from vga_fmri.domains.base import Domain, Item, Location
 from vga_fmri.errors import require_agreement
 from vga_fmri.grids import Grid, finest, fortran_indices, nearest_voxels, transform, unmask
 from vga_fmri.images import open_image, write_image
+from vga_fmri.registration.template import mni_grid, template
+from vga_fmri.settings import COMBINED_FWHM
+
+if TYPE_CHECKING:
+    from vga_fmri.domains.figures import Figures
 
 _STEPS = 32_000
+_LEAST_FOR_A_BRAIN = 100_000  # mm³, as much as 20 regions of a usual atlas
 
 
 @dataclass(frozen=True)
@@ -24,7 +30,11 @@ class Voxels(Domain):
     cohort: str | None = None
     noun = "voxels"
     extension = ".nii.gz"
-    has_clusters = True
+    result_noun = "clusters"
+    sentences = "voxels.html"
+    results_description = "Each surviving cluster of each test, from the graphs of single voxels"
+    if_uncovered = "those voxels are not tested. --participant-label selects the others."
+    result_files = "dseg", "clusters"
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -91,10 +101,48 @@ class Voxels(Domain):
     def smooth(self, values: Array, mask: Array, fwhm: float) -> None:
         denoise.smooth(values, mask, fwhm / denoise.FWHM_PER_SD / self.grid.zooms)
 
-    def locate(self, peak: int, size: int) -> dict[str, Any]:
+    def spans_brain(self, mask: Array) -> bool:
+        return bool(mask.sum() * self.grid.voxel_volume >= _LEAST_FOR_A_BRAIN)
+
+    def n_listed(self, n_surviving: int, n_results: int) -> int:
+        return n_surviving
+
+    def locate(self, peak: int, size: int) -> Location:
         position = transform(self.grid.affine, np.array(np.unravel_index(peak, self.shape)))
         return {
             "size_voxels": size,
             "size_mm3": round(size * self.grid.voxel_volume),
             **dict(zip(("peak_x", "peak_y", "peak_z"), position.round(2).tolist(), strict=True)),
         }
+
+    def told_together(self, alike: list[Item]) -> list[list[Item]]:
+        return [[cluster] for cluster in alike]
+
+    def describe(self, locations: Sequence[Location], n_tested: int) -> str:
+        (cluster,) = locations
+        peak = ", ".join(f"{cluster[f'peak_{axis}']:z.0f}" for axis in "xyz")
+        name = f", mostly {cluster['region']}" if cluster["region"] else ""
+        return f"{cluster['size_voxels']:,} voxels around ({peak}){name}"
+
+    def figures(self, boldref: Path) -> "Figures":
+        from vga_fmri.domains.voxel_figures import VoxelFigures  # matplotlib is slow to import
+
+        if self.in_mni:
+            return VoxelFigures(self.grid, (template("t1", mni_grid(2)), mni_grid(2)), True)
+        image = open_image(boldref)
+        return VoxelFigures(self.grid, (image.mean(), image.grid), False)
+
+    def own_map(self, values: Array, mask: Array, pictures: Sequence[Array]) -> tuple[str, str]:
+        from vga_fmri.domains.voxel_charts import own_map  # `check` draws nothing
+
+        smoothed = values[:, None].astype(np.float32)
+        self.smooth(smoothed, mask, COMBINED_FWHM)
+        return own_map(smoothed[:, 0], mask, self.grid, pictures[0])
+
+    def overlay(self, picture: Array) -> tuple[str, str]:
+        from vga_fmri.domains.voxel_charts import overlay
+
+        outlined = (
+            ", under the outlines of the MNI template's white matter (red) and brain (yellow)"
+        )
+        return overlay(picture, self.grid, self.in_mni), f"{outlined * self.in_mni}."

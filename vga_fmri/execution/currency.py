@@ -24,11 +24,9 @@ def origin(settings: Settings) -> dict[str, Any]:
 
 def require_current(settings: Settings, cohort: Cohort) -> None:
     """Raise for maps that are visibly outdated. Inputs that are out of reach show nothing."""
-    outdated = [
-        name
-        for name in cohort.volumes
-        if _is_outdated(settings, cohort, name, Outputs(settings.out_dir, name).record())
-    ]
+    records = {p.name: Outputs(settings.out_dir, p.name).record() for p in cohort.participants}
+    _require_known_exclusions(settings, cohort, records)
+    outdated = [name for name, r in records.items() if _is_outdated(settings, cohort, name, r)]
     if outdated:
         raise InputError(
             f"{settings.out_dir}: the maps of {', '.join(outdated)} are outdated: their runs, "
@@ -37,20 +35,61 @@ def require_current(settings: Settings, cohort: Cohort) -> None:
 
 
 def _is_outdated(settings: Settings, cohort: Cohort, name: str, record: dict[str, Any]) -> bool:
-    subject, method = name.removeprefix("sub-"), cohort.method
+    subject = name.removeprefix("sub-")
     typed = run_exclusions(settings.selection.exclude, subject)
     if any(excludes(text, entities_in(Path(run).name)) for text in typed for run in record["runs"]):
         return True
     if record["version"] != __version__:  # another release's fingerprints say nothing here
         return False
-    files: dict[str, Any] = {n: Path(path) for n, path in record["inputs"].items() if path}
+    study = _study(settings, cohort, subject, record, (*typed, *record["excluded"]))
+    if not study or not study.has_content(subject):
+        return False
+    plan = study.plan(subject)
+    for problem in (problem for problem in plan.problems if problem.startswith("--exclude")):
+        raise InputError(problem)
+    return fingerprint(plan) != str(record["fingerprint"])
+
+
+def _require_known_exclusions(
+    settings: Settings, cohort: Cohort, records: dict[str, dict[str, Any]]
+) -> None:
+    """Someone who has no maps may have been excluded before. The inputs tell, if they are there."""
+    started = {outputs.owner for outputs in Outputs.participants(settings.out_dir)}
+    name, record = next(iter(records.items()))
+    subject = name.removeprefix("sub-")
+    for text in settings.selection.exclude:
+        owner = f"sub-{entities_in(text)['sub']}"
+        if owner in started:
+            continue
+        if _study(settings, cohort, subject, record, ()):
+            is_known = bool(_study(settings, cohort, subject, record, (text,)))
+        else:
+            is_known = _loosely(owner) not in map(_loosely, started)
+        if not is_known:
+            raise InputError(f"--exclude {text}: the study has no such participant. Check it.")
+
+
+def _loosely(name: str) -> str:
+    return name.removeprefix("sub-").lstrip("0").lower()
+
+
+def _study(
+    settings: Settings,
+    cohort: Cohort,
+    subject: str,
+    record: dict[str, Any],
+    exclude: tuple[str, ...],
+) -> Study | None:
+    """One participant's inputs as they were selected, unless those cannot be found."""
+    method = cohort.method
+    files: dict[str, Any] = {n: Path(path) for n, path in record.get("inputs", {}).items() if path}
     files |= {n: path for n in _FILES if (path := getattr(settings.selection, n))}
     selection = replace(
         settings.selection,
         participant_label=(subject,),
         session_label=method.session_label,
         task_id=method.task_id,
-        exclude=(*typed, *record["excluded"]),
+        exclude=exclude,
         **files,
     )
     as_then = replace(
@@ -61,7 +100,6 @@ def _is_outdated(settings: Settings, cohort: Cohort, name: str, record: dict[str
         mapping=method.mapping,
     )
     try:
-        study = Study(as_then, method.route)
+        return Study(as_then, method.route)
     except (InputError, OSError):
-        return False
-    return study.has_content(subject) and fingerprint(study.plan(subject)) != record["fingerprint"]
+        return None

@@ -1,1 +1,1 @@
-"""The group level as plain functions: cohort, tests, tables."""
+"""The group level: stored scores → designs → tests → results → findings."""

@@ -1,13 +1,14 @@
 """Who may enter the group level, and which tests they allow. Reads OUT_DIR only."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 from vga_fmri.domains import Domain, domain_from_json, shared_domain
 from vga_fmri.errors import InputError, require_agreement, spoken
-from vga_fmri.group.design import Design, Participant, estimator_notes, pooling_note
-from vga_fmri.group.stage_designs import Records, stage_design
+from vga_fmri.group.design import Design, Participant, SegmentMaps
+from vga_fmri.group.order import Order
+from vga_fmri.group.questions import designs_for
 from vga_fmri.inputs.atlases import Atlas, open_atlas
 from vga_fmri.outputs.names import MapNames
 from vga_fmri.outputs.records import Outputs
@@ -20,9 +21,9 @@ from vga_fmri.settings import (
     options_of,
     with_options,
 )
-from vga_fmri.stages.matching import Pair, contrast_name, contrast_pairs
-from vga_fmri.stages.vocabulary import in_order
 from vga_fmri.stages.windows import Cell
+
+Records = dict[str, dict[str, Any]]
 
 
 @dataclass(frozen=True)
@@ -34,9 +35,8 @@ class Cohort:
     graphs: tuple[str, ...]
     domain: Domain
     atlas: Atlas | None
-    participants: tuple[Participant, ...]  # who may enter a test
+    participants: tuple[Participant, ...]
     designs: tuple[Design, ...]
-    volumes: dict[str, dict[str, int]]
     usage: dict[str, dict[str, dict[str, Any]]]  # by participant and stage; format 1 has none
     misregistered: dict[str, str]  # and what became of them
     repetition_times: dict[str, list[float]]
@@ -45,6 +45,15 @@ class Cohort:
     format_version: int
     physio: dict[str, list[str]]  # the kinds of recording that were regressed
     notes: tuple[str, ...]
+
+    @property
+    def order(self) -> Order:
+        return Order(self.analysis.order)
+
+    @property
+    def admitted(self) -> list[Participant]:
+        """Who may enter a test."""
+        return [participant for participant in self.participants if participant.segment_maps]
 
 
 def gather_cohort(settings: Settings) -> Cohort:
@@ -66,19 +75,14 @@ def gather_cohort(settings: Settings) -> Cohort:
     )
     misregistered = {name: fate for name, record in records.items() if record["misregistered"]}
     excluded_runs = (text for record in records.values() for text in record["excluded"])
-    names = [name for name in domains if stay or name not in misregistered]
-    # Sign flips are dealt out by seat, so seats go by the data and not by the labels.
-    seated = sorted(names, key=lambda name: records[name]["mean_asymmetry"])
+    admitted = [name for name in domains if stay or name not in misregistered]
+    # Sign flips are dealt out by the data, so that no participant's label changes a p.
+    admitted.sort(key=lambda name: records[name]["mean_asymmetry"])
     participants = tuple(
-        Participant(
-            names=MapNames(name, domains[name]),
-            seat=seated.index(name),
-            record_path=Outputs(settings.out_dir, name).record_path,
-            cells=tuple(Cell(**cell) for cell in records[name]["cells"]),
-        )
-        for name in names
+        _participant(settings, MapNames(name, domains.get(name, domain)), record, admitted)
+        for name, record in records.items()
     )
-    designs, notes = _designs(settings, method, records, participants)
+    designs, notes = designs_for(settings, method, participants)
     atlas = settings.analysis.atlas
     return Cohort(
         out_dir=settings.out_dir,
@@ -90,7 +94,6 @@ def gather_cohort(settings: Settings) -> Cohort:
         atlas=open_atlas(atlas, domain) if atlas else None,
         participants=participants,
         designs=designs,
-        volumes={name: record["volumes"] for name, record in records.items()},
         usage={name: record.get("usage", {}) for name, record in records.items()},
         misregistered=misregistered,
         repetition_times={name: records[name]["repetition_times"] for name in domains},
@@ -99,6 +102,31 @@ def gather_cohort(settings: Settings) -> Cohort:
         format_version=next(iter(records.values()))["FormatVersion"],
         physio={name: records[name]["physio"] for name in domains},
         notes=notes,
+    )
+
+
+def _participant(
+    settings: Settings, names: MapNames, record: dict[str, Any], admitted: list[str]
+) -> Participant:
+    name = names.participant
+    participant = Participant(
+        names=names,
+        flip_column=None,
+        volumes=record["volumes"],
+        min_volumes=record["settings"]["min_volumes"],
+        record_path=Outputs(settings.out_dir, name).record_path,
+    )
+    if name not in admitted:
+        return replace(participant, barred="failed registration" if record["maps"] else None)
+    return replace(
+        participant,
+        flip_column=admitted.index(name),
+        cells=tuple(Cell(**cell) for cell in record["cells"]),
+        segment_maps=tuple(
+            SegmentMaps(replace(names, stages=tuple(maps["stages"])), maps["details"])
+            for maps in record["maps"]
+        ),
+        unlike_pairs=tuple(record["unlike_times"]),
     )
 
 
@@ -142,30 +170,3 @@ def _agreed_method(records: Records, settings: Settings) -> Method:
                 f"not {spoken(asked)}. Run the level 'all' with that setting, or drop the option."
             )
     return method
-
-
-def _pairs(settings: Settings, method: Method, conditions: list[str]) -> list[Pair]:
-    matched = contrast_pairs(method.mapping.contrast, conditions)
-    pairs = contrast_pairs(settings.mapping.contrast or method.mapping.contrast, conditions)
-    for pair in pairs:
-        if pair not in matched and pair[::-1] not in matched:
-            wanted = " ".join(":".join(both) for both in [*matched, pair])
-            raise InputError(
-                f"{settings.out_dir}: {contrast_name(pair)} was not length-matched at the "
-                f"participant level. Run the level 'all' with --contrast {wanted}."
-            )
-    return pairs
-
-
-def _designs(
-    settings: Settings, method: Method, records: Records, participants: tuple[Participant, ...]
-) -> tuple[tuple[Design, ...], tuple[str, ...]]:
-    """Also returns what users should know of them."""
-    if settings.analysis.model:
-        from vga_fmri.group.models import model_designs  # slow to import
-
-        return model_designs(settings, participants)
-    conditions = in_order(stage for record in records.values() for stage in record["volumes"])
-    tested = [*((stage,) for stage in conditions), *_pairs(settings, method, conditions)]
-    designs = tuple(stage_design(stages, records, participants) for stages in tested)
-    return designs, (*estimator_notes(designs), *pooling_note(participants))

@@ -1,51 +1,69 @@
 """Who is compared, with which weights, and how the null is drawn."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from vga_fmri.arrays import Array
 from vga_fmri.outputs.names import MapNames
-from vga_fmri.settings import MIN_PARTICIPANTS, Inference
+from vga_fmri.settings import MIN_PARTICIPANTS
 from vga_fmri.stages.matching import contrast_name
 from vga_fmri.stages.windows import Cell
+
+if TYPE_CHECKING:
+    from vga_fmri.stats.linear import Model
 
 ALL_STAGES = "all"
 WINDOWS, SHORT_WINDOWS, SEGMENTS = "windows", "short windows", "segments"
 
 
 @dataclass(frozen=True)
-class Participant:
-    """Someone whose maps the group level may use."""
+class SegmentMaps:
+    """One participant's maps of a stage's segments, or of a contrast's matched pieces."""
 
     names: MapNames
-    seat: int  # among all who are in any design
-    record_path: Path  # its date tells a cached test that the maps were redone
-    cells: tuple[Cell, ...]
+    details: dict[str, dict[str, Any]]  # what the measures noted of them
+
+
+@dataclass(frozen=True)
+class Participant:
+    """Someone in the study. One who is `barred` from the tests has no cells and no maps."""
+
+    names: MapNames
+    flip_column: int | None  # the same in every design, so that their nulls can be read together
+    volumes: dict[str, int]  # usable, in each stage that was scored; 0 below the minimum
+    min_volumes: int
+    cells: tuple[Cell, ...] = ()
+    segment_maps: tuple[SegmentMaps, ...] = ()
+    unlike_pairs: tuple[Sequence[str], ...] = ()  # contrasts that repetition times prevent
+    barred: str | None = None
+    record_path: Path | None = None  # its date tells a finished analysis that the maps were redone
 
     @property
     def name(self) -> str:
         return self.names.participant
 
-    @property
-    def record_name(self) -> str:
-        return f"{self.name}/{self.record_path.name}"
+    def why_lacking(self, stage: str) -> str | None:
+        """Why they can be in no test of this stage."""
+        if self.barred or self.volumes.get(stage):
+            return self.barred
+        if stage in self.volumes:
+            return f"fewer than {self.min_volumes} usable volumes in {stage}"
+        return f"no {stage}"
 
 
 @dataclass(frozen=True)
 class Member:
-    """A participant in a test. `mixtures` (rows, cells) turns their cells into a model's rows."""
+    """A participant in a test. `cell_weights` (rows, cells) make a model's rows of their cells."""
 
     participant: Participant
-    names: MapNames  # of the maps that the paper's tests read
-    cells: tuple[Cell, ...] = ()
-    mixtures: Array = field(default_factory=lambda: np.empty((0, 0)))
-    n_volumes: int = 0  # behind those maps
-    details: dict[str, dict[str, Any]] = field(default_factory=dict)  # what measures noted of them
+    cells: tuple[Cell, ...]
+    cell_weights: Array
 
 
 @dataclass(frozen=True)
@@ -54,24 +72,31 @@ class Term:
 
     name: str
     label: str  # for file names
-    comparison: str | None  # what its effect is, in words; None if it has several
-    is_within: bool  # participants, and not between them
-    tested: Array
-    nuisance: Array
-    levels: tuple[str | float, ...]  # its value in each of the members' cells
+    comparison: str | None = None  # what its effect is, in words; None if it has several
+    tested: Array = field(default_factory=lambda: np.empty((0, 0)))
+    nuisance: Array = field(default_factory=lambda: np.empty((0, 0)))
+    levels: tuple[str | float, ...] = ()  # its value in each of the members' cells
+    level_order: tuple[str | float, ...] = ()
+    p_factor: float = 1.0  # keeps its error rate where a small group varies more
 
 
 @dataclass(frozen=True)
 class Design:
-    """The paper's tests of a stage or a contrast or, with a `term`, a model's test of that."""
+    """A stage, a contrast of two or, with a `term`, a model.
+
+    The ANOVAs take `segments`. All other tests take the windows of `members` or, if the design
+    `uses_segments`, those too. `left_out` says why each other participant is not in them.
+    """
 
     stages: tuple[str, ...]
     members: tuple[Member, ...]
-    absent: dict[str, str]  # why each other participant is not in it
-    n_seats: int
+    everyone: tuple[Participant, ...]
+    left_out: dict[str, str]
+    segments: tuple[SegmentMaps, ...] = ()
+    left_out_of_anovas: dict[str, str] = field(default_factory=dict)
+    uses_segments: bool = False
     term: Term | None = None
     fault: str | None = None  # of the model, among these members
-    on_windows: "Design | None" = None  # the same stage or contrast, in those who have windows
 
     @property
     def name(self) -> str:
@@ -89,61 +114,65 @@ class Design:
 
     @property
     def why_skipped(self) -> str | None:
-        return self.fault or too_few(len(self.members))
+        return self.fault or too_few(len(self.measured))
+
+    @property
+    def has_anovas(self) -> bool:
+        return not too_few(len(self.segments))
+
+    @property
+    def in_anovas(self) -> list[str]:
+        return [maps.names.participant for maps in self.segments]
+
+    @property
+    def measured(self) -> list[str]:
+        """Who is in the other tests."""
+        return self.in_anovas if self.uses_segments else [m.participant.name for m in self.members]
+
+    @property
+    def entered(self) -> list[str]:
+        """Who is in any."""
+        return sorted({*self.in_anovas, *self.measured})
 
     @property
     def cells(self) -> list[Cell]:
         return [cell for member in self.members for cell in member.cells]
 
     @property
-    def scored(self) -> "Design":
-        """The design of every test but the ANOVAs."""
-        return self.on_windows if self.on_windows and self.may_use(self.on_windows) else self
-
-    @property
     def measured_on(self) -> str:
-        """What the asymmetry of those tests comes from."""
-        cells = self.scored.cells
-        return SEGMENTS if not cells else SHORT_WINDOWS if cells[0].is_short else WINDOWS
-
-    def may_use(self, smaller: "Design") -> bool:
-        return not smaller.why_skipped and keeps_enough(len(smaller.members), len(self.members))
-
-    @property
-    def scales(self) -> Array:
-        """Of a stage or contrast: what each member's value is multiplied by, for equal variance."""
-        if not self.cells:
-            return np.sqrt([member.n_volumes for member in self.members])
-        return np.array([member.mixtures.clip(0).sum() for member in self.members])
+        if self.uses_segments:
+            return SEGMENTS
+        return SHORT_WINDOWS if any(cell.is_short for cell in self.cells) else WINDOWS
 
     @property
     def size(self) -> int:
         """The rows that a test holds in memory."""
-        return len(self.owners if self.term else self.members)
+        return max(len(self.segments), sum(len(m.cell_weights) for m in self.members))
 
-    @property
-    def owners(self) -> Array:
-        """The member that each row belongs to."""
-        return np.repeat(np.arange(len(self.members)), [len(m.mixtures) for m in self.members])
+    @cached_property
+    def model(self) -> "Model":
+        """Of all tests but the ANOVAs. On segments, participants count alike."""
+        from vga_fmri.stats.linear import Model  # the commands' own process needs no numba
 
-    def effect(self, per_stage: Array) -> Array:
-        """(members, places), from (members, stages, places)."""
-        return np.asarray((stage_weights(self.stages)[:, None] * per_stage).sum(axis=1))
+        if self.uses_segments:
+            return Model.of_mean(np.ones(len(self.segments)))
+        weights = [member.cell_weights for member in self.members]
+        if not self.term:
+            return Model.of_mean(np.array([own.clip(0).sum() for own in weights]))
+        owners = np.repeat(np.arange(len(weights)), list(map(len, weights)))
+        return Model(self.term.tested, self.term.nuisance, owners)
 
-    def flips(self, inference: Inference) -> tuple[Array, Array]:
-        """The null's signs (draws, members), and which draw each of the whole study's is.
+    def held(self, p: Array) -> Array:
+        """Corrected p-values, made large enough to hold their error rate in this design."""
+        if not self.term or self.term.p_factor == 1:
+            return p
+        return np.minimum(p * self.term.p_factor, 1).round(12)
 
-        Draw 0 is the observed data, and has no signs. A participant has the same sign in every
-        design, so that the nulls of all maps can be read together.
-        """
-        from vga_fmri.stats.flips import shared_flips  # the commands' own process needs no numba
-
-        seats = [member.participant.seat for member in self.members]
-        return shared_flips(self.n_seats, seats, inference.n_permutations, inference.random_seed)
-
-
-def stage_weights(stages: tuple[str, ...]) -> Array:
-    return np.array([1, -1][: len(stages)], np.float32)
+    def rows(self, by_cell: Array) -> Array:
+        """The model's rows (rows, ...), from values (cells, ...)."""
+        parts = np.split(by_cell, np.cumsum([len(member.cells) for member in self.members])[:-1])
+        pairs = zip(self.members, parts, strict=True)
+        return np.concatenate([np.tensordot(m.cell_weights, part, 1) for m, part in pairs])
 
 
 def keeps_enough(n_kept: int, n_possible: int) -> bool:
@@ -157,6 +186,10 @@ def too_few(n: int) -> str | None:
     return (
         f"{n} with enough data; below {MIN_PARTICIPANTS} participants no sign-flip p can reach 0.05"
     )
+
+
+def too_few_in_windows(stage: str) -> str:
+    return f"too few volumes of {stage} in stretches that hold a window"
 
 
 def pooling_note(participants: Iterable[Participant]) -> tuple[str, ...]:

@@ -1,120 +1,86 @@
-"""The files of one design: the participants' going in, and the group's coming out."""
+"""The files of one design: its maps, and its tables of clusters."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from functools import cached_property
+from collections.abc import Iterable
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
-from vga_fmri.arrays import Array, thread_map
+from vga_fmri.arrays import Array
 from vga_fmri.domains import Domain
+from vga_fmri.group.analysis import Outcome
 from vga_fmri.group.cohort import Cohort
-from vga_fmri.group.design import Design, Member
-from vga_fmri.group.reading import Reader
+from vga_fmri.group.results import TestedMap
+from vga_fmri.group.store import Store
 from vga_fmri.outputs.names import bids_name
+from vga_fmri.outputs.records import Outputs
 from vga_fmri.outputs.staging import Writer, provenance
+from vga_fmri.tables import tsv_text
+
+_LOCATION = ("cluster", "size_voxels", "size_mm3", "peak_x", "peak_y", "peak_z", "p_fwe")
 
 
-def group_provenance(cohort: Cohort, sources: list[str]) -> dict[str, Any]:
+def group_writer(cohort: Cohort, participants: Iterable[str], folder: Path) -> Writer:
     atlas = Path(cohort.atlas.path.name) if cohort.atlas else None
     sections = [cohort.method, cohort.inference, replace(cohort.analysis, atlas=atlas)]
-    return provenance([f"bids::{name}" for name in sources], sections, cohort.inference.random_seed)
+    sources = [f"bids::{Outputs(Path(), name).record_path.as_posix()}" for name in participants]
+    return Writer(folder, provenance(sources, sections, cohort.inference.random_seed))
 
 
-@dataclass
-class GroupFiles:
-    """A measure's `StoredMaps`. They are read within `mask`, the places that get a test."""
+class DesignFiles:
+    """The whole brain and the networks have no files but summary.tsv."""
 
-    cohort: Cohort
-    design: Design
-    reader: Reader
-    folder: Path
-    n_jobs: int
+    def __init__(self, cohort: Cohort, outcome: Outcome, folder: Path) -> None:
+        self._outcome, self._folder = outcome, cohort.analysis.folder
+        self._writer = group_writer(cohort, outcome.design.entered, folder)
+        self._maps = [tested for tested in outcome.maps if not tested.scale.is_summary]
 
-    @property
-    def domain(self) -> Domain:
-        return self.reader.domain
+    def write_maps(self, store: Store) -> None:
+        """The statistics' images are dropped once they are written."""
+        coverage = self._outcome.coverage
+        for layer in store.layers if coverage is not None else ():
+            assert coverage is not None
+            counts = np.zeros(layer.mask.shape, np.int16)
+            counts[layer.mask] = coverage[layer.part]
+            description = f"Participants who cover the {layer.domain.noun}"
+            self._write(layer.domain, "statmap", counts, description, stat="coverage")
+        for scale in (scale for scale in self._outcome.scales if not scale.is_summary):
+            mask = scale.mask.astype(np.uint8)
+            self._write(scale.domain, "mask", mask, f"The {scale.domain.noun} tested")
+        for tested in self._maps:
+            domain, entities = tested.scale.domain, tested.files.entities
+            for stat, (values, description) in tested.images.items():
+                whole = tested.expand(values, outside=int(stat == "p"))
+                self._write(domain, "statmap", whole, description, **entities, stat=stat)
+            tested.images.clear()
 
-    @property
-    def stages(self) -> tuple[str, ...]:
-        return self.design.stages
+    def write_results(self) -> None:
+        """These wait for `p_study`."""
+        writers = {"dseg": self._write_labels, "clusters": self._write_table}
+        for tested in self._maps:
+            for suffix in tested.scale.domain.result_files:
+                writers[suffix](tested)
 
-    @cached_property
-    def covered(self) -> Array:
-        """Each member's mask."""
+    def _write_labels(self, tested: TestedMap) -> None:
+        entities = tested.files.entities | {"desc": f"{tested.files.tag}clusters"}
+        labels, description = tested.labels(tested.kept), "Surviving clusters, strongest first"
+        self._write(tested.scale.domain, "dseg", labels, description, **entities)
 
-        def of_member(member: Member) -> Array:
-            if not member.cells:
-                return self.reader.coverage(member.names)
-            stages = {cell.stage for cell in member.cells}
-            masks = [self.reader.coverage(replace(member.names, stages=(s,))) for s in stages]
-            return np.asarray(np.all(masks, axis=0))
+    def _write_table(self, tested: TestedMap) -> None:
+        files, loudness = tested.files, ["sd_ratio"] * tested.design.is_contrast
+        columns = *_LOCATION, *files.columns, *loudness, "p_study", "side", "region"
+        rows = ({"cluster": n} | result.columns for n, result in enumerate(tested.kept, 1))
+        name = self._name(tested.scale.domain, "clusters", **files.entities, desc=files.tag)
+        table = tsv_text(columns, (map(row.get, columns) for row in rows))
+        self._writer.table(name, table, "Surviving clusters, strongest first")
 
-        return np.array(thread_map(of_member, self.design.members, self.n_jobs))
+    def _write(
+        self, domain: Domain, suffix: str, whole: Array, description: str, **entities: str
+    ) -> None:
+        self._writer.map(self._name(domain, suffix, **entities), whole, domain, description)
 
-    @cached_property
-    def mask(self) -> Array:
-        return self.domain.testable(self.covered)
-
-    @cached_property
-    def sd(self) -> Array:
-        return self._per_stage("sd")
-
-    def among(self, design: Design) -> "GroupFiles":
-        """For a design with some of these members, at the same places.
-
-        A contrast's windows can lose some: they come from runs that its matched pieces do not need.
-        """
-        files = replace(self, design=design)
-        files.mask = self.mask & files.mask if design.is_contrast and design.cells else self.mask
-        return files
-
-    def read(self, suffix: str, levels: list[dict[str, str]]) -> Array:
-        members, read = self.design.members, self.reader.within(self.mask)
-
-        def read_one(member: int, level: int) -> Array:
-            names = members[member].names
-            return read(names, names(suffix, **levels[level]))
-
-        values = np.empty((len(members), len(levels), *read_one(0, 0).shape), np.float32)
-
-        def fill(index: tuple[int, ...]) -> None:
-            values[index] = read_one(*index)
-
-        thread_map(fill, np.ndindex(values.shape[:2]), self.n_jobs)
-        return values
-
-    def effect(self, suffix: str) -> Array:
-        return self.design.effect(self._per_stage(suffix))
-
-    def rows(self, columns: Sequence[str]) -> dict[str, Array]:
-        """The model's rows (rows, places) for each of these columns of the windows."""
-        owners, read = self.design.owners, self.reader.cells_within(self.mask, columns)
-        values = np.empty((len(columns), len(owners), self.mask.sum()), np.float32)
-
-        def fill(index: int) -> None:
-            member = self.design.members[index]
-            cells = np.stack([read(member.participant, cell) for cell in member.cells], axis=1)
-            values[:, owners == index] = member.mixtures.astype(np.float32) @ cells
-
-        thread_map(fill, range(len(self.design.members)), self.n_jobs)
-        return dict(zip(columns, values, strict=True))
-
-    def write_map(self, suffix: str, whole: Array, description: str, **entities: str) -> None:
-        self._writer.map(self.name(suffix, **entities), whole, self.domain, description)
-
-    def name(self, suffix: str, **entities: str) -> str:
-        term = self.design.term.label if self.design.term else None
-        where = {**self.domain.entities, "contrast": self.design.name, "term": term}
-        return f"{self.cohort.analysis.folder}/{bids_name(suffix, **where, **entities)}"
-
-    @cached_property
-    def _writer(self) -> Writer:
-        sources = [member.participant.record_name for member in self.design.members]
-        return Writer(self.folder, group_provenance(self.cohort, sources))
-
-    def _per_stage(self, suffix: str) -> Array:
-        """(members, stages, places)."""
-        return self.read(suffix, [{"stage": stage} for stage in self.stages])[:, :, 0]
+    def _name(self, domain: Domain, suffix: str, **entities: str) -> str:
+        design = self._outcome.design
+        term = design.term.label if design.term else None
+        where = {**domain.entities, "contrast": design.name, "term": term}
+        return f"{self._folder}/{bids_name(suffix, **where, **entities)}"

@@ -1,14 +1,9 @@
-"""From --model to designs: each tested term gets the rows that hold its own error.
-
-A term between participants gets each one's mean. A term within them gets each one's contrasts of
-that term, as in a repeated-measures ANOVA. Cells are weighted by their volumes.
-"""
+"""From --model to designs: one for each tested term, in each stage or across them."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import reduce
-from itertools import combinations
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -17,6 +12,15 @@ from formulaic.parser.types import Term as FormulaTerm
 
 from vga_fmri.arrays import Array
 from vga_fmri.errors import InputError
+from vga_fmri.group.cell_table import (
+    GAP,
+    IS_SHORT,
+    OWNER,
+    SAMPLING,
+    CellTable,
+    cell_table,
+    in_trends,
+)
 from vga_fmri.group.design import (
     Design,
     Member,
@@ -26,217 +30,192 @@ from vga_fmri.group.design import (
     keeps_enough,
     pooling_note,
     too_few,
+    too_few_in_windows,
 )
-from vga_fmri.group.formulas import Question, variables_of
+from vga_fmri.group.formulas import Hypothesis, Question, variables_of
+from vga_fmri.group.model_checks import checked, small_group
+from vga_fmri.group.model_rows import Weights, contrast_weights, crossed, indicators, mean_weights
+from vga_fmri.group.order import is_named
 from vga_fmri.settings import Settings
 from vga_fmri.stages.sampling import distinct_times, spell_times
-from vga_fmri.stages.vocabulary import in_order
-from vga_fmri.stages.windows import Cell
-from vga_fmri.stats.linear import Model, orthonormal
 
-_LEAST_ERROR_DF = 3
 _VANISHED = 1e-9
 
 
 def model_designs(
-    settings: Settings, participants: Sequence[Participant]
+    settings: Settings, everyone: tuple[Participant, ...]
 ) -> tuple[tuple[Design, ...], tuple[str, ...]]:
     """The designs, and notes on them. Raises unless each tested term can be tested somewhere."""
-    assert settings.analysis.model
-    question = Question.parse(settings.analysis.model, settings.analysis.test)
-    cells = [cell for participant in participants for cell in participant.cells]
+    question = Question.parse(settings.analysis)
+    cells = [cell for participant in everyone for cell in participant.cells]
     if not cells:
         raise InputError(
             f"{settings.out_dir}: no participant has windows, which --model needs. Run "
             "the level 'all'; if the stages' stretches are brief, with a shorter --window."
         )
-    table, by_session = question.table(cells, settings.tables_root)
-    lacking = table[question.variables].isna()
-    gaps = {
-        name: f"no {' or '.join(lacking.columns[rows.any()])}"
-        for name, rows in lacking.groupby(table["_owner"])
-        if rows.any(axis=None)
-    }
-    table = table[~lacking.any(axis=1)]
-    stages = in_order(table["stage"])
-    fits = [stages] if "stage" in question.variables else [[stage] for stage in stages]
-    designs = []
-    for term, label in zip(question.tested, _labels(question.tested), strict=True):
-        of_term = [
-            _Fit(question, term, label, participants, cells, gaps).best_design(rows)
-            for rows in [table[table["stage"].isin(fit)] for fit in fits] or [table]
-        ]
+    table = cell_table(question, cells, settings.tables_root)
+    levels = (v for _, c in table.rows.select_dtypes("category").items() for v in c.cat.categories)
+    question.order.require_known([*levels, *(stage for p in everyone for stage in p.volumes)])
+    rows = in_trends(question, table.rows)
+    gaps = rows.dropna(subset=GAP).groupby(OWNER)[GAP].first().to_dict()
+    rows, designs = rows[rows[GAP].isna()], []
+    for hypothesis, label in zip(question.hypotheses, _labels(question.hypotheses), strict=True):
+        fit, chosen = _Fit(question, hypothesis, label, everyone, table), _chosen(hypothesis, rows)
+        by_stage = [part for _, part in chosen.groupby("stage", observed=True)]
+        parts = by_stage if by_stage and "stage" not in question.variables else [chosen]
+        designs += (of_term := [fit.best_design(part) for part in parts])
         if all(design.why_skipped for design in of_term):
             fullest = max(of_term, key=lambda design: len(design.members))
             raise InputError(
-                f"--model {question.text!r}: {term} cannot be tested: {fullest.why_skipped}"
+                f"--model {question.text!r}: {hypothesis} cannot be tested: {fullest.why_skipped}"
                 f"{_left_out(gaps)}. Change the model, or add participants."
             )
-        designs += of_term
-    present = set(table["_owner"])
+    present = set(rows[OWNER])
     notes = [
         f"{name} is left out of the model{' in part' * (name in present)}: {why}."
         for name, why in gaps.items()
     ]
-    notes += estimator_notes(designs)
-    if not by_session:
-        notes += pooling_note(participants)
-    return tuple(designs), tuple(notes)
+    pooled = () if table.tells_sessions_apart else pooling_note(everyone)
+    return tuple(designs), (*notes, *_notes(designs), *estimator_notes(designs), *pooled)
 
 
 @dataclass(frozen=True)
 class _Fit:
     question: Question
-    term: FormulaTerm
+    hypothesis: Hypothesis
     label: str
-    participants: Sequence[Participant]
-    cells: Sequence[Cell]  # the table's index counts these
-    gaps: dict[str, str]
+    everyone: tuple[Participant, ...]
+    table: CellTable
 
-    def best_design(self, table: pd.DataFrame) -> Design:
+    @property
+    def term(self) -> FormulaTerm:
+        return self.hypothesis.term
+
+    def best_design(self, rows: pd.DataFrame) -> Design:
         """On the usual windows, unless they lose too much of what the short ones keep.
 
         Segments cannot stand in here. Their lengths differ between people, and shift the asymmetry.
         """
-        usual = self._design(table[~table["_is_short"]])
-        if not table["_is_short"].any():
+        usual = self._design(rows[~rows[IS_SHORT]])
+        if not rows[IS_SHORT].any():
             return usual
-        short = self._design(table[table["_is_short"]])
-        keeps_cells = usual.stages == short.stages and keeps_enough(
-            len(usual.cells), len(short.cells)
-        )
-        return usual if keeps_cells and short.may_use(usual) else short
+        short = self._design(rows[rows[IS_SHORT]])
+        sizes = [(len(design.members), len(design.cells)) for design in (usual, short)]
+        suffices = usual.stages == short.stages and all(map(keeps_enough, *sizes))
+        return usual if suffices and not usual.why_skipped else short
 
-    def _design(self, table: pd.DataFrame) -> Design:
-        stages, present = tuple(in_order(table["stage"])), set(table["_owner"])
-        absent = {
-            p.name: self.gaps.get(p.name, "too few volumes in windows")
-            for p in self.participants
-            if p.name not in present
-        }
-        nothing = np.empty((0, 0))
-        term = Term(str(self.term), self.label, None, False, nothing, nothing, ())
-        empty = Design(stages, (), absent, len(self.participants), term)
-        if fault := too_few(len(present)) or self._small_group(table):
-            return replace(empty, fault=fault)
-        _require_comparable([self.cells[index] for index in table.index])
-        factors = {factor: self._columns(factor, table) for factor in self.term.factors}
-        owners = table["_owner"].to_numpy()
-        within = [m.to_numpy(float) for m in factors.values() if _varies_within(m, owners)]
-        members, mixtures = self._members(table, within)
-        absent |= dict.fromkeys(
-            sorted(present - {m.participant.name for m in members}),
-            f"one level of {self.term} only",
+    def _design(self, rows: pd.DataFrame) -> Design:
+        stages, variables = (
+            tuple(self.question.order.sorted(rows["stage"])),
+            variables_of([self.term]),
         )
+        design = Design(stages, (), self.everyone, {}, term=Term(str(self.hypothesis), self.label))
+        if fault := too_few(rows[OWNER].nunique()) or small_group(self.term, rows):
+            weights = mean_weights(rows)
+            return replace(self._with_members(design, rows, weights), fault=fault)
+        factors = {factor: self._columns(factor, rows) for factor in self.term.factors}
+        varying = [name for name in variables if rows.groupby(OWNER)[name].nunique().max() > 1]
+        within = [
+            columns.to_numpy(float)
+            for factor, columns in factors.items()
+            if set(variables_of([FormulaTerm([factor])])) & set(varying)
+        ]
+        weights = self._contrasts(rows, within, varying) if within else mean_weights(rows)
+        design = self._with_members(design, rows, weights)
+        if design.why_skipped:
+            return design
 
-        tested, nuisance, coded = self._regressors(table, mixtures)
-        used = table[np.isin(owners, [member.participant.name for member in members])]
-        term = replace(
-            term,
+        used = pd.concat([rows[rows[OWNER] == name] for name in design.measured])
+        positions = rows.index.get_indexer(used.index)
+        tested, nuisance, coded = self._regressors(rows)
+        # Where groups are compared in a contrast, its size can differ by repetition time too.
+        by_time = [indicators(rows[SAMPLING]), *(within if len(within) < len(factors) else ())]
+        parts = [tested, nuisance, by_time[0], crossed(by_time, len(rows))]
+        tested, *others = (_as_rows(design, part[positions]) for part in parts)
+        levels = _levels(used[variables])
+        term = Term(
+            name=str(self.hypothesis),
+            label=self.label,
             comparison=_comparison(factors, coded),
-            is_within=bool(within),
             tested=tested,
-            nuisance=nuisance,
-            levels=_levels(used[variables_of([self.term])]),
+            nuisance=np.hstack(others if used[SAMPLING].nunique() > 1 else others[:1]),
+            levels=levels,
+            level_order=tuple(dict.fromkeys(_levels(used[variables].sort_values(variables)))),
         )
-        design = replace(empty, members=tuple(members), term=term)
-        return replace(design, fault=self._small_group(used) or _inestimable(design, term))
+        between = [name for name in variables if name not in varying]
+        return checked(replace(design, term=term), self.term, used, between)
 
-    def _regressors(self, table: pd.DataFrame, mixtures: Array) -> tuple[Array, Array, list[str]]:
+    def _contrasts(self, rows: pd.DataFrame, within: list[Array], varying: list[str]) -> Weights:
+        """Sessions are compared within each stage, and stages within each session.
+
+        Otherwise, a drug that changes how long people sleep could not be told from the stages.
+        """
+        stratum = None
+        if "stage" in self.question.variables and self.table.tells_sessions_apart:
+            stratum = "session" if varying == ["stage"] else "stage" * ("stage" not in varying)
+        weights = contrast_weights(rows, within, stratum)
+        return contrast_weights(rows, within, None) if too_few(len(weights)) else weights
+
+    def _with_members(self, design: Design, rows: pd.DataFrame, weights: Weights) -> Design:
+        members, left_out = [], {}
+        for participant in self.everyone:
+            indices = rows.index[rows[OWNER] == participant.name]
+            if participant.name in weights:
+                cells = tuple(self.table.cells[index] for index in indices)
+                members.append(Member(participant, cells, weights[participant.name]))
+            else:
+                left_out[participant.name] = self._why_left_out(participant, design.stages, rows)
+        return replace(design, members=tuple(members), left_out=left_out)
+
+    def _why_left_out(
+        self, participant: Participant, stages: Sequence[str], rows: pd.DataFrame
+    ) -> str:
+        if participant.name in rows[OWNER].array:
+            return f"too few of their cells to compare the levels of {self.term}"
+        reasons = list(map(participant.why_lacking, stages))
+        if all(reasons):
+            return "; ".join(dict.fromkeys(filter(None, reasons)))
+        every = self.table.rows
+        of_length = every[IS_SHORT].isin(rows[IS_SHORT]) & every["stage"].isin(stages)
+        own = every[of_length & (every[OWNER] == participant.name)]
+        if own.empty:
+            had = (stage for stage, lacking in zip(stages, reasons, strict=True) if not lacking)
+            return too_few_in_windows(" or ".join(had))
+        return str(next(iter(own[GAP].dropna()), "no windows at the levels that are compared"))
+
+    def _regressors(self, rows: pd.DataFrame) -> tuple[Array, Array, list[str]]:
         """The tested columns, the others, and the names of the first."""
         # Terms that contain the tested one are dropped, so that no coding of them can change it.
         kept = [t for t in self.question.terms if not set(self.term.factors) < set(t.factors)]
-        matrix = self.question.matrix(kept, table)
+        matrix = self.question.matrix(kept, rows)
         is_tested = np.isin(range(matrix.shape[1]), matrix.model_spec.term_indices[self.term])
-        whole = matrix.to_numpy(float)
-        columns = mixtures @ whole
-        columns[:, np.linalg.norm(columns, axis=0) < _VANISHED * np.linalg.norm(whole, axis=0)] = 0
+        columns = matrix.to_numpy(float)
         return columns[:, is_tested], columns[:, ~is_tested], list(matrix.columns[is_tested])
 
-    def _columns(self, factor: Factor, table: pd.DataFrame) -> pd.DataFrame:
+    def _columns(self, factor: Factor, rows: pd.DataFrame) -> pd.DataFrame:
         """One for a number, and one for each level of anything else."""
-        return pd.DataFrame(self.question.matrix([FormulaTerm([factor])], table, full_rank=False))
-
-    def _members(self, table: pd.DataFrame, within: list[Array]) -> tuple[list[Member], Array]:
-        """Also returns all their rows' mixtures of the table's."""
-        lower = [
-            _crossed(some, len(table))
-            for n in range(len(within))
-            for some in combinations(within, n)
-        ]
-        crossed, removed = (
-            _crossed(within, len(table)),
-            np.hstack([np.empty((len(table), 0)), *lower]),
-        )
-        members, mixtures = [], [np.empty((0, len(table)))]
-        for participant in self.participants:
-            rows = np.flatnonzero(table["_owner"] == participant.name)
-            if not len(rows):
-                continue
-            scales = np.sqrt(table["_weight"].to_numpy(float)[rows, None])
-            basis = orthonormal(scales * crossed[rows], beyond=orthonormal(scales * removed[rows]))
-            if basis.size:
-                cells = tuple(self.cells[index] for index in table.index[rows])
-                members.append(Member(participant, participant.names, cells, (scales * basis).T))
-                mixtures.append(np.zeros((basis.shape[1], len(table))))
-                mixtures[-1][:, rows] = members[-1].mixtures
-        return members, np.vstack(mixtures)
-
-    def _small_group(self, table: pd.DataFrame) -> str | None:
-        """A stage that few reach does no harm to a test within participants."""
-        for name in variables_of([self.term]) if len(table) else ():
-            sizes = table.groupby(name)["_owner"].unique()
-            if len(sizes) < 2:
-                return f"everyone's {name} is {sizes.index[0]}"
-            is_group = (
-                len(sizes) == 2 or sizes.index.dtype.kind != "f" or f"C({name}" in str(self.term)
-            )
-            for level, owners in sizes.items() if is_group and name != "stage" else ():
-                if len(owners) == 1:
-                    return f"{name} {level} is a group of one, {owners[0]}"
-        return None
+        return pd.DataFrame(self.question.matrix([FormulaTerm([factor])], rows, full_rank=False))
 
 
-def _crossed(factors: Sequence[Array], n_rows: int) -> Array:
-    """The products of one column from each."""
-    return reduce(
-        lambda a, b: (a[:, :, None] * b[:, None]).reshape(n_rows, -1), factors, np.ones((n_rows, 1))
-    )
+def _chosen(hypothesis: Hypothesis, rows: pd.DataFrame) -> pd.DataFrame:
+    """For a comparison, the rows of its two levels, with the second as the reference."""
+    if not hypothesis.levels:
+        return rows
+    (name,) = variables_of([hypothesis.term])
+    present = rows[name].sort_values().unique().tolist()
+    levels = [next((v for v in present if is_named(v, label)), None) for label in hypothesis.levels]
+    if None in levels or levels[0] == levels[1]:
+        choices = (f"{level:g}" if isinstance(level, float) else level for level in present)
+        raise InputError(f"--compare {hypothesis}: choose two levels from {', '.join(choices)}.")
+    rows = rows[rows[name].isin(levels)]
+    return rows.assign(**{name: pd.Categorical(rows[name].astype(object), levels[::-1])})
 
 
-def _varies_within(columns: pd.DataFrame, owners: Array) -> bool:
-    return bool((columns.groupby(owners).nunique() > 1).any(axis=None))
-
-
-def _inestimable(design: Design, term: Term) -> str | None:
-    if design.why_skipped:
-        return design.why_skipped
-    n_tested, error_df = Model(term.tested, term.nuisance, design.owners).df
-    if not n_tested:
-        return "it cannot be estimated, as the other terms determine it"
-    if error_df < _LEAST_ERROR_DF:
-        return (
-            f"it cannot be estimated from {len(design.members)} participants beside the other terms"
-        )
-    return None
-
-
-def _require_comparable(cells: Sequence[Cell]) -> None:
-    times = [time for cell in cells for time in cell.repetition_times]
-    if len(distinct_times(times)) > 1:
-        shortest, longest = (
-            pick(cells, key=lambda c: tuple(c.repetition_times)) for pick in (min, max)
-        )
-        raise InputError(
-            f"--model: the runs have unlike repetition times ({spell_times(times)}, as in "
-            f"{shortest.participant} and {longest.participant}), which alone would make them "
-            "differ. Select one with --participant-label, --task-id or --exclude."
-        )
-    if len(lengths := {length for cell in cells for length in cell.lengths}) > 1:
-        raise InputError(
-            f"--model: rounded repetition times gave windows of {min(lengths)} and {max(lengths)} "
-            f"volumes. Run the level 'all' with --window {min(lengths)}."
-        )
+def _as_rows(design: Design, by_cell: Array) -> Array:
+    """Columns for the model's rows. Those that its contrasts cancel become exactly 0."""
+    columns = design.rows(by_cell)
+    columns[:, np.linalg.norm(columns, axis=0) < _VANISHED * np.linalg.norm(by_cell, axis=0)] = 0
+    return columns
 
 
 def _comparison(factors: dict[Factor, pd.DataFrame], coded: list[str]) -> str | None:
@@ -251,10 +230,9 @@ def _comparison(factors: dict[Factor, pd.DataFrame], coded: list[str]) -> str | 
             parts.append(f"{chosen[0]} minus {levels[1 - levels.index(chosen[0])]}")
         elif len(levels) > 1:
             return coded[0]
-        elif factor.expr == "1":
-            parts.append("the mean")
         else:
-            parts.append("per unit" + f" of {factor.expr}" * (len(factors) > 1))
+            is_plain = len(factors) == 1 and not factor.expr.startswith(("scale", "poly"))
+            parts.append("per unit" + f" of {factor.expr}" * (not is_plain))
     return ", ".join(parts)
 
 
@@ -264,13 +242,26 @@ def _levels(variables: pd.DataFrame) -> tuple[str | float, ...]:
     return tuple(", ".join(map(str, row)) for row in variables.to_numpy())
 
 
-def _labels(terms: Sequence[FormulaTerm]) -> list[str]:
-    labels = [re.sub("[^A-Za-z0-9]", "", str(term).replace(":", "X")) for term in terms]
+def _labels(hypotheses: Sequence[Hypothesis]) -> list[str]:
+    names = (str(h.term).replace(":", "X") + "vs".join(h.levels) for h in hypotheses)
+    labels = [re.sub("[^A-Za-z0-9]", "", name) for name in names]
     is_clear = all(labels) and len({label.lower() for label in labels}) == len(labels)
     return labels if is_clear else [f"{label}{number}" for number, label in enumerate(labels, 1)]
 
 
-def _left_out(gaps: dict[str, str]) -> str:
-    return (
-        f" ({len(gaps)} are left out, such as {min(gaps)} with {gaps[min(gaps)]})" if gaps else ""
-    )
+def _notes(designs: Sequence[Design]) -> Iterator[str]:
+    tested = [design for design in designs if not design.why_skipped]
+    times = [time for design in tested for cell in design.cells for time in cell.repetition_times]
+    if len(distinct_times(times)) > 1:
+        yield f"the model takes the repetition time ({spell_times(times)}) as a factor."
+    for design in tested:
+        if design.term and design.term.p_factor > 1:
+            yield (
+                f"few participants carry the test of {design.title}. Its corrected p-values are "
+                f"multiplied by {design.term.p_factor:.2g}, so that they hold if those vary more."
+            )
+
+
+def _left_out(gaps: dict[Any, str]) -> str:
+    first = min(map(str, gaps), default=None)
+    return f" ({len(gaps)} are left out, such as {first} with {gaps[first]})" if gaps else ""

@@ -3,57 +3,74 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from itertools import product
-from typing import Any
 
 import numpy as np
 
 from vga_fmri.arrays import Array
-from vga_fmri.group.design import Design, Member, Participant
+from vga_fmri.group.design import (
+    Design,
+    Member,
+    Participant,
+    keeps_enough,
+    too_few,
+    too_few_in_windows,
+)
 from vga_fmri.stages.sampling import are_alike, distinct_times
 from vga_fmri.stages.windows import Cell
 
-Records = dict[str, dict[str, Any]]
+_UNLIKE_TIMES = "unlike repetition times in the two"
 
 
 def stage_design(
-    stages: tuple[str, ...], records: Records, participants: Sequence[Participant]
+    stages: tuple[str, ...], everyone: tuple[Participant, ...], is_matched: bool = True
 ) -> Design:
-    seated = {participant.name: participant for participant in participants}
-    members, absent = [], {}
-    for name, record in records.items():
-        maps = next((m for m in record["maps"] if set(m["stages"]) == set(stages)), None)
-        lacking = [stage for stage in stages if not record["volumes"].get(stage)]
-        minimum = f"fewer than {record['settings']['min_volumes']} usable volumes"
-        if record["maps"] and name not in seated:
-            absent[name] = "failed registration"
-        elif maps:
-            names = replace(seated[name].names, stages=tuple(maps["stages"]))
-            members.append(
-                Member(seated[name], names, n_volumes=maps["volumes"], details=maps["details"])
-            )
-        elif set(stages) in map(set, record["unlike_times"]):
-            absent[name] = "unlike repetition times in the two"
-        elif lacking:
-            is_scored = lacking[0] in record["volumes"]
-            absent[name] = f"{minimum} in {lacking[0]}" if is_scored else f"no {lacking[0]}"
-        else:
-            absent[name] = f"{minimum} after length matching"
-    design = Design(stages, tuple(members), absent, len(seated))
-    usual, short = (_on_windows(design, is_short) for is_short in (False, True))
-    takes_usual = design.may_use(usual) or len(usual.members) >= len(short.members)
-    return replace(design, on_windows=usual if takes_usual else short)
+    """A contrast that the participant level did not match in length has windows only."""
+    of_stages = (m for p in everyone for m in p.segment_maps if set(m.names.stages) == set(stages))
+    segments = tuple(of_stages)
+    with_maps = {maps.names.participant for maps in segments}
+    lacking = {p.name: _why_no_maps(p, stages) for p in everyone if p.name not in with_maps}
+    usual, short = (
+        replace(
+            _on_windows(stages, everyone, is_short),
+            segments=segments,
+            left_out_of_anovas=lacking if is_matched else {},
+        )
+        for is_short in (False, True)
+    )
+    n_possible = len(segments) if is_matched else len(short.members)
+
+    def suffices(design: Design) -> bool:
+        return not design.why_skipped and keeps_enough(len(design.members), n_possible)
+
+    best = usual if suffices(usual) or len(usual.members) >= len(short.members) else short
+    if suffices(best) or (too_few(len(segments)) and len(best.members) >= len(segments)):
+        return best
+    return replace(best, uses_segments=True, left_out=lacking)
 
 
-def _on_windows(design: Design, is_short: bool) -> Design:
-    members = []
-    for member in design.members:
-        of_length = (cell for cell in member.participant.cells if cell.is_short == is_short)
-        cells = [cell for cell in of_length if cell.stage in design.stages]
-        row = _contrast_row(cells, design.stages) if design.is_contrast else _stage_row(cells)
+def _on_windows(
+    stages: tuple[str, ...], everyone: tuple[Participant, ...], is_short: bool
+) -> Design:
+    members, left_out = [], {}
+    for participant in everyone:
+        cells = [c for c in participant.cells if c.is_short == is_short and c.stage in stages]
+        row = _contrast_row(cells, stages) if len(stages) == 2 else _stage_row(cells)
         if row.any():
             used = tuple(cell for cell, weight in zip(cells, row, strict=True) if weight)
-            members.append(replace(member, cells=used, mixtures=row[None, row != 0]))
-    return replace(design, members=tuple(members))
+            members.append(Member(participant, used, row[None, row != 0]))
+            continue
+        brief = (too_few_in_windows(s) for s in stages if all(c.stage != s for c in cells))
+        reasons = *map(participant.why_lacking, stages), *brief, _UNLIKE_TIMES
+        left_out[participant.name] = next(filter(None, reasons))
+    return Design(stages, tuple(members), everyone, left_out)
+
+
+def _why_no_maps(participant: Participant, stages: tuple[str, ...]) -> str:
+    if lacking := next(filter(None, map(participant.why_lacking, stages)), None):
+        return lacking
+    if set(stages) in map(set, participant.unlike_pairs):
+        return _UNLIKE_TIMES
+    return f"fewer than {participant.min_volumes} usable volumes after length matching"
 
 
 def _stage_row(cells: Sequence[Cell]) -> Array:

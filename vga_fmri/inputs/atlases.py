@@ -11,6 +11,7 @@ from scipy import ndimage
 
 from vga_fmri.arrays import Array
 from vga_fmri.domains import Domain, Regions, Voxels
+from vga_fmri.domains.networks import network_name
 from vga_fmri.errors import InputError
 from vga_fmri.grids import Grid, nearest_voxels
 from vga_fmri.images import open_image
@@ -23,6 +24,7 @@ from vga_fmri.tables import column_key, read_json, read_rows, to_number
 _TABLES = ".tsv", ".csv", ".txt", ".lut"
 _INDEX_COLUMNS = "index", "id", "roilabel", "value", "label"
 _NAME_COLUMNS = "name", "roiname", "labelname", "region", "label"
+_NETWORK_COLUMNS = "network", "networklabel", "networkname"
 _OF_THE_GRID = {"tpl", "space", "res", "den", "cohort"}
 _LEAST_IN_BRAIN = 0.9
 
@@ -58,7 +60,8 @@ def open_atlas(path: Path, domain: Domain) -> Atlas:
         )
     stem, entities = re.sub(r"\.nii(\.gz)?$", "", path.name), entities_in(path.name)
     title = entities.get("atlas") or entities.get("seg") or stem.split("_")[0]
-    regions = Regions(re.sub("[^A-Za-z0-9]", "", title) or "atlas", _names(path, stem, labels))
+    name = re.sub("[^A-Za-z0-9]", "", title) or "atlas"
+    regions = Regions(name, *_names_and_networks(path, stem, labels))
     atlas = Atlas(path, domain.grid, regions, labels)
     _require_space(atlas, domain, stem, values > 0, grid)
     return atlas
@@ -107,11 +110,13 @@ def _require_space(atlas: Atlas, domain: Voxels, stem: str, labelled: Array, gri
         )
 
 
-def _names(path: Path, stem: str, labels: tuple[int, ...]) -> tuple[str, ...]:
+def _names_and_networks(
+    path: Path, stem: str, labels: tuple[int, ...]
+) -> tuple[tuple[str, ...], tuple[str | None, ...]]:
     table = _table_beside(path, stem)
-    named = _read_names(table) if table else {}
+    named, networks = _read_names(table) if table else ({}, {})
     if len(labels) == 1 and labels[0] not in named:
-        return (entities_in(stem).get("label", stem),)
+        return (entities_in(stem).get("label", stem),), ()
     if not table:
         raise InputError(
             f"{path}: its regions' names are not beside it. Put them in {stem}.tsv, under the "
@@ -120,7 +125,8 @@ def _names(path: Path, stem: str, labels: tuple[int, ...]) -> tuple[str, ...]:
     if unnamed := set(labels) - set(named):
         raise InputError(f"{table}: the label {min(unnamed)} of {path.name} has no name. Add it.")
     uses = Counter(named[label] for label in labels)
-    return tuple(named[n] if uses[named[n]] == 1 else f"{named[n]} ({n})" for n in labels)
+    names = tuple(named[n] if uses[named[n]] == 1 else f"{named[n]} ({n})" for n in labels)
+    return names, tuple(map(networks.get, labels)) if any(networks.values()) else ()
 
 
 def _table_beside(path: Path, stem: str) -> Path | None:
@@ -138,19 +144,24 @@ def _table_beside(path: Path, stem: str) -> Path | None:
     return max(filter(shared, tables), key=shared, default=None)
 
 
-def _read_names(path: Path) -> dict[int, str]:
-    """From the columns that a header names or, as in FreeSurfer's tables, from the first two."""
+def _read_names(path: Path) -> tuple[dict[int, str], dict[int, str | None]]:
+    """Each label's name, and any network.
+
+    They come from the columns that a header names or, as in FreeSurfer's tables, the first two.
+    """
     rows = [row for row in read_rows(path) if row.cells]
     header = next(
         (row for row in rows if set(map(column_key, row.cells)) & {*_INDEX_COLUMNS}), None
     )
-    index, name = 0, 1
+    index, name, network = 0, 1, None
     if header:
         keys = list(map(column_key, header.cells))
         index = next(keys.index(key) for key in _INDEX_COLUMNS if key in keys)
         others = (keys.index(key) for key in _NAME_COLUMNS if key in keys and key != keys[index])
         name, rows = next(others, 1 - min(index, 1)), [r for r in rows if r.line > header.line]
+        network = next((keys.index(key) for key in _NETWORK_COLUMNS if key in keys), None)
     named: dict[int, str] = {}
+    networks: dict[int, str | None] = {}
     for line, cells in rows:
         number = to_number(cells[index]) if len(cells) > max(index, name) else None
         if number is None or not cells[name] or named.get(int(number), cells[name]) != cells[name]:
@@ -159,4 +170,6 @@ def _read_names(path: Path) -> dict[int, str]:
                 "label, under the columns index and name."
             )
         named[int(number)] = cells[name]
-    return {label: " ".join(text.split()) for label, text in named.items()}
+        if network is not None and network < len(cells):
+            networks[int(number)] = network_name(" ".join(cells[network].split()))
+    return {label: " ".join(text.split()) for label, text in named.items()}, networks

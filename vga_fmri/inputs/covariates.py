@@ -94,6 +94,18 @@ class Covariates:
         )
 
 
+def require_no_column(root: Path, names: Sequence[str]) -> None:
+    """Raise if participants.tsv has a column with one of these names, which the runs give too."""
+    path, columns = root / "participants.tsv", []
+    with suppress(InputError, OSError):  # a table that the model does not need cannot block it
+        columns = _read(path, None).columns if names else []
+    for column in (column for column in columns if column_key(column) in map(column_key, names)):
+        raise InputError(
+            f"{path}: it has a column {column}, and in --model that name means each run's own "
+            f"{column}. Rename the column."
+        )
+
+
 def _read(path: Path, owner: str | None) -> _Table:
     is_by_session = path.name != "participants.tsv"
     wanted = ["participant_id"] * (not owner) + ["session_id"] * is_by_session

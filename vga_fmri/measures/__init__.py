@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from vga_fmri.measures.ava import Ava
-from vga_fmri.measures.base import Column, Measure
+from vga_fmri.measures.base import Measure, Score
 from vga_fmri.measures.controls import AsymmetryControls
 from vga_fmri.measures.degrees import DegreeCdf
 from vga_fmri.measures.delta_vga import DeltaVga
@@ -22,7 +22,7 @@ def measures(graphs: Sequence[str]) -> list[Measure]:
     ]
 
 
-def window_columns(graphs: Sequence[str]) -> list[Column]:
+def window_scores(graphs: Sequence[str]) -> list[Score]:
     """In the order in which they are stored."""
-    columns = (column for measure in measures(graphs) for column in measure.window_columns)
-    return sorted(columns, key=lambda column: column.is_control)
+    scores = (score for measure in measures(graphs) for score in measure.window_scores)
+    return sorted(scores, key=lambda score: score.is_control)

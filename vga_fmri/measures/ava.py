@@ -6,11 +6,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from vga_fmri.arrays import Array
-from vga_fmri.measures.base import Column, Map, Measure, Totals
-from vga_fmri.measures.evidence import Score, StoredMaps
+from vga_fmri.measures.base import Map, Measure, Score, SignedTest, Totals
 from vga_fmri.measures.graphs import Pieces, Stretches
 from vga_fmri.visibility.extrema import log_variance_ratio
 
+_ENTITIES = {"measure": "ava"}
 _ROUNDING = 1e-5  # a share of the squares that float32 may leave of equal extrema
 
 
@@ -18,7 +18,7 @@ _ROUNDING = 1e-5  # a share of the squares that float32 may leave of equal extre
 class Ava(Measure):
     sentence = "Amplitude variance asymmetry (Davis et al., 2014) was tested likewise."
 
-    window_columns = (Column("ava", "ava", "AVA", {"measure": "ava"}),)
+    window_scores = (Score("ava", SignedTest("ava", "AVA", "AVA", _ENTITIES, _ENTITIES)),)
 
     def count(self, pieces: Pieces) -> Array:
         """The scatter of peaks and of pits in units of the run's variance, each with its dof."""
@@ -33,15 +33,6 @@ class Ava(Measure):
         for side in sides:
             ava = log_variance_ratio(side.columns.reshape(-1, 2, 2))
             yield Map("ava", ava, "log(variance of peaks / of pits)", side.stage)
-
-    def evidence(self, stored: StoredMaps) -> Iterator[Score]:
-        yield Score(
-            test="ava",
-            title="AVA",
-            entities={"measure": "ava"},
-            asymmetry=stored.effect("ava"),
-            quantity="AVA",
-        )
 
 
 def _scatter(extrema: Array) -> Array:

@@ -8,7 +8,6 @@ from typing import Any, ClassVar
 import numpy as np
 
 from vga_fmri.arrays import Array
-from vga_fmri.measures.evidence import Evidence, Ingredient, StoredMaps
 from vga_fmri.measures.graphs import Pieces, Stretches, Windows
 
 
@@ -37,19 +36,35 @@ class Map:
 
 
 @dataclass(frozen=True)
-class Column:
-    """One number per place, from windows. With a `test`, models are fitted to it."""
+class SignedTest:
+    """How the t test of a score is named. Its maps of stages hold `sign` times the score."""
 
     name: str
-    test: str | None = None
-    title: str = ""
-    entities: dict[str, str] = field(default_factory=dict)
-    is_control: bool = False  # only a finding's controls read it
+    title: str
+    quantity: str  # what those maps are of
+    stage_entities: dict[str, str]
+    model_entities: dict[str, str]
+    sign: int = 1
+
+
+@dataclass(frozen=True)
+class Score:
+    """One number per place, from windows. It is positive towards peaks, if it has a side.
+
+    Where segments stand in for windows, it comes from the degrees of `graph`, or else from the map
+    that has its name.
+    """
+
+    name: str
+    test: SignedTest | None = None
+    is_control: bool = False  # then regions.tsv leaves it out
+    graph: str | None = None
+    weight_per_degree: tuple[float, ...] = ()  # of the AoVH
 
 
 @dataclass(frozen=True)
 class Measure:
-    """Columns that add up over runs, the maps that follow from their sums, and their tests."""
+    """Columns that add up over runs, the maps that follow from their sums, and its scores."""
 
     # Interpolation shrinks whatever is not linear in the counts: those take the nearest voxel.
     interpolated: ClassVar[bool] = True
@@ -63,12 +78,8 @@ class Measure:
         """The maps of one stage, or of the two sides of a contrast."""
         return iter(())
 
-    def evidence(self, stored: StoredMaps) -> Iterator[Evidence | Ingredient]:
-        """What the group level tests."""
-        return iter(())
-
     @property
-    def window_columns(self) -> tuple[Column, ...]:
+    def window_scores(self) -> tuple[Score, ...]:
         """What it gives on windows. If anything, it has the two methods below."""
         return ()
 
@@ -77,7 +88,7 @@ class Measure:
         return ()
 
     def window_values(self, totals: Totals) -> Array:
-        """(places, `window_columns`)."""
+        """(places, `window_scores`)."""
         return np.column_stack([found.values for found in self.maps([totals])])
 
 
@@ -93,8 +104,8 @@ class RunAverage(Measure, ABC):
         """(sets, places); NaN where it is undefined."""
 
     @property
-    def window_columns(self) -> tuple[Column, ...]:
-        return (Column(self.suffix),)
+    def window_scores(self) -> tuple[Score, ...]:
+        return (Score(self.suffix),)
 
     def of_average(self, average: Array) -> Array:
         return average

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from vga_fmri.arrays import Array
-from vga_fmri.measures.base import Column, Measure, Totals
+from vga_fmri.measures.base import Measure, Score, Totals
 from vga_fmri.measures.degrees import DegreeCdf, main_score
 from vga_fmri.measures.graphs import Windows
 
@@ -17,9 +17,9 @@ class AsymmetryControls(Measure):
     graph: str
 
     @property
-    def window_columns(self) -> tuple[Column, ...]:
+    def window_scores(self) -> tuple[Score, ...]:
         names = control_columns(main_score([self.graph]))
-        return tuple(Column(name, is_control=True) for name in names)
+        return tuple(Score(name, is_control=True) for name in names)
 
     def count_windows(self, windows: Windows) -> Array:
         scores = self.graph, DegreeCdf(self.graph).weights

@@ -1,31 +1,51 @@
 """The top and bottom degree CDFs, and their difference, the AoVH (Hasson et al., 2018)."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
 from vga_fmri.arrays import Array
-from vga_fmri.measures.base import Column, Map, Measure, Totals
-from vga_fmri.measures.evidence import Curves, Evidence, Ingredient, Score, StoredMaps
+from vga_fmri.measures.base import Map, Measure, Score, SignedTest, Totals
 from vga_fmri.measures.graphs import Pieces, Windows
 from vga_fmri.settings import DEGREES, VIEWS
 from vga_fmri.visibility.graphs import top_minus_bottom
 
-# An HVG's mean degree is the same in both views, so its asymmetry is one of shape. Upward
-# haemodynamic events move the top graph's nodes from degrees 3 and 4 to 5 and 6.
-HVG_SHAPE = np.array([0, *[-1 / 2] * 2, *[1 / 5] * 5], np.float32)
-
-# The weights of the AoVH in each score. A graph's first is its asymmetry.
+# A graph's first score is its asymmetry.
 SCORES = {
-    "vg": {
-        "asymmetry_vg": np.full(len(DEGREES), -1 / len(DEGREES), np.float32),
-        "low_degrees_vg": np.array([0, -1 / 2, -1 / 2, *[0] * 5], np.float32),
-    },
-    "hvg": {"asymmetry_hvg": HVG_SHAPE},
+    "vg": (
+        Score(
+            "asymmetry_vg",
+            SignedTest(
+                "signed-vg",
+                "VG",
+                "mean AoVH",
+                stage_entities={"graph": "vg"},
+                model_entities={"graph": "vg", "measure": "asymmetry"},
+                sign=-1,
+            ),
+            graph="vg",
+            weight_per_degree=(-1 / len(DEGREES),) * len(DEGREES),
+        ),
+        Score("low_degrees_vg", graph="vg", weight_per_degree=(0, -1 / 2, -1 / 2, *[0] * 5)),
+    ),
+    # An HVG's mean degree is the same in both views, so its asymmetry is one of shape. Upward
+    # haemodynamic events move the top graph's nodes from degrees 3 and 4 to 5 and 6.
+    "hvg": (
+        Score(
+            "asymmetry_hvg",
+            SignedTest(
+                "signed-hvg",
+                "HVG",
+                "the score of shape",
+                stage_entities={"graph": "hvg", "measure": "shape"},
+                model_entities={"graph": "hvg", "measure": "asymmetry"},
+            ),
+            graph="hvg",
+            weight_per_degree=(0, *[-1 / 2] * 2, *[1 / 5] * 5),
+        ),
+    ),
 }
-# The combined test's clusters take their sign from the first that it has.
-COMBINED = "low_degrees_vg", "asymmetry_vg", "asymmetry_hvg"
 
 
 @dataclass(frozen=True)
@@ -64,49 +84,10 @@ class DegreeCdf(Measure):
                     "cdf", cdf, description, side.stage, graph | {"view": view}, n_nodes=n_nodes
                 )
 
-    def evidence(self, stored: StoredMaps) -> Iterator[Evidence | Ingredient]:
-        graph, title = {"graph": self.graph}, self.graph.upper()
-        if len(stored.stages) > 1:
-            levels = stored.read("aovh", [graph | {"stage": stage} for stage in stored.stages])
-        else:
-            levels = stored.read("cdf", [graph | {"view": view} for view in VIEWS])
-        # By participant, so that no second copy of the curves is ever in memory.
-        values = np.stack([self.weights @ (first - second) for first, second in levels], axis=1)
-        yield from map(Ingredient, SCORES[self.graph], values)
-        mean = Score(
-            test=f"signed-{self.graph}",
-            title=title,
-            entities=graph,
-            asymmetry=np.array([(second - first).mean(axis=0) for first, second in levels]),
-            quantity="mean AoVH",
-            sign=-1,
-        )
-        scores = [mean]
-        if self.graph == "hvg":
-            shape = replace(
-                mean,
-                entities=graph | {"measure": "shape"},
-                asymmetry=values[0],
-                quantity="the score of shape",
-                sign=1,
-            )
-            scores = [shape, replace(mean, test=None)]  # this mean measures only tails and cuts
-        yield Curves(
-            test=f"anova-{self.graph}",
-            title=title,
-            entities=graph,
-            asymmetry=scores[0].asymmetry,
-            levels=levels,
-        )
-        yield from scores
-
     @property
-    def window_columns(self) -> tuple[Column, ...]:
-        asymmetry, *others = SCORES[self.graph]
-        entities = {"graph": self.graph, "measure": "asymmetry"}
-        tested = Column(asymmetry, f"signed-{self.graph}", self.graph.upper(), entities)
-        first, second = halves(asymmetry)
-        return tested, *map(Column, others), Column(first), Column(second, is_control=True)
+    def window_scores(self) -> tuple[Score, ...]:
+        first, second = halves(main_score([self.graph]))
+        return *SCORES[self.graph], Score(first), Score(second, is_control=True)
 
     def count_windows(self, windows: Windows) -> Array:
         """The scores, and then for each half its asymmetry and its nodes."""
@@ -124,12 +105,12 @@ class DegreeCdf(Measure):
     @property
     def weights(self) -> Array:
         """(scores, degrees)."""
-        return np.array(list(SCORES[self.graph].values()))
+        return np.array([score.weight_per_degree for score in SCORES[self.graph]], np.float32)
 
 
 def main_score(graphs: Sequence[str]) -> str:
     """The asymmetry that gives a finding its side and size."""
-    return next(iter(SCORES[graphs[0]]))
+    return SCORES[graphs[0]][0].name
 
 
 def halves(score: str) -> tuple[str, str]:

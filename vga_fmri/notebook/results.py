@@ -31,7 +31,7 @@ class Results:
         return list(self._record(self.folder).get("findings", ()))
 
     def table(self, name: str = "results") -> pd.DataFrame:
-        """One of "results", "tests", "stages" and "regions"."""
+        """One of the group's tables, such as "results", "summary", "controls" or "regions"."""
         self._record(self.folder)
         return _read_table(self.out_dir / self.folder / f"{name}.tsv")
 

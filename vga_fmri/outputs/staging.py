@@ -30,6 +30,7 @@ _LIBRARIES = (
     "picsl-greedy",
     "scipy",
     "simpleitk",
+    "statsmodels",
 )
 
 

@@ -94,7 +94,7 @@ class Pooled:
             column.name: values
             for measure, totals in self.totals(self.mask).items()
             for column, values in zip(
-                measure.window_columns, measure.window_values(totals).T, strict=True
+                measure.window_scores, measure.window_values(totals).T, strict=True
             )
         }
 

@@ -12,7 +12,7 @@ from vga_fmri.arrays import Array, thread_map
 from vga_fmri.domains import Voxels
 from vga_fmri.errors import InputError
 from vga_fmri.inputs.plan import Plan
-from vga_fmri.measures import window_columns
+from vga_fmri.measures import window_scores
 from vga_fmri.measures.base import Map
 from vga_fmri.measures.degrees import DegreeCdf, main_score
 from vga_fmri.outputs.names import MapNames, bids_name, segments_name, timecourse_name, windows_name
@@ -124,7 +124,7 @@ def _write_set(writer: Writer, maps: MapSet, summary: Summary, n_jobs: int) -> N
 
 def _write_windows(writer: Writer, windows: WindowSet, pooled: Pooled, summary: Summary) -> None:
     plan, graphs, values = summary.plan, summary.plan.method.mapping.graph, pooled.window_values()
-    main, names = DegreeCdf(graphs[0]), [column.name for column in window_columns(graphs)]
+    main, names = DegreeCdf(graphs[0]), [score.name for score in window_scores(graphs)]
     in_session = [run.name for run in plan.runs if run.session == windows.session]
     cell = replace(
         plan.cell(windows),

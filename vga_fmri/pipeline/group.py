@@ -1,30 +1,26 @@
 """The group level."""
 
-from nipype import Merge, Node, Workflow
+from pathlib import Path
+
+from nipype import Workflow
 
 from vga_fmri import costs
 from vga_fmri.group.cohort import Cohort
-from vga_fmri.group.tests import run_tests
+from vga_fmri.group.study import analyse_study
+from vga_fmri.outputs.staging import Staged
 from vga_fmri.pipeline.steps import step
 from vga_fmri.report.group import report_group
 
 
 def init_group_wf(cohort: Cohort, n_jobs: int) -> Workflow:
-    """Test each stage and contrast in turn, with all threads, and report them together."""
+    """One step with all threads, since the designs share the files that it reads."""
     workflow = Workflow("group")
-    outcomes = Node(Merge(len(cohort.designs)), "outcomes")
-    report = step(report_group, "staged", n_jobs, cohort=cohort)
-    for index, design in enumerate(cohort.designs):
-        memory = costs.group_mb(design.size, cohort.domain, n_jobs)
-        test = step(
-            run_tests,
-            "outcome",
-            n_jobs,
-            memory,
-            f"test_{design.name}" + (f"_{design.term.label}" if design.term else ""),
-            cohort=cohort,
-            design=design,
-        )
-        workflow.connect(test, "outcome", outcomes, f"in{index + 1}")
-    workflow.connect(outcomes, "out", report, "outcomes")
+    memory = costs.group_mb(max(design.size for design in cohort.designs), cohort.domain, n_jobs)
+    workflow.add_nodes(
+        [step(analyse_and_report, "staged", n_jobs, memory, "report_group", cohort=cohort)]
+    )
     return workflow
+
+
+def analyse_and_report(cohort: Cohort, folder: Path, n_jobs: int) -> Staged:
+    return report_group(analyse_study(cohort, folder, n_jobs))

@@ -1,68 +1,68 @@
-"""A finding's participants, and the four controls."""
-
-from collections.abc import Sequence
+"""A finding's participants, and what its controls leave of it."""
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from vga_fmri.arrays import Array
-from vga_fmri.group.controls import Control
-from vga_fmri.group.headlines import Headline
-from vga_fmri.report.figures import new_figure
-from vga_fmri.report.page import SIDE_COLOURS
+from vga_fmri.drawing.figures import new_figure
+from vga_fmri.drawing.page import SIDE_COLOURS
+from vga_fmri.group.controls import Checks
+from vga_fmri.group.design import Term
+from vga_fmri.group.findings import Finding
+from vga_fmri.report.summary import draw_interval, spread
 
-# They differ in shape as well, and are not the colours of the two sides.
-_LEVELS = ("#000000", "o"), ("#cc79a7", "^"), ("#009e73", "s"), ("#999999", "D"), ("#e6c300", "v")
-_TITLES = "only skewness?", "head motion?", "global signal?", "in each half?"
+CONTROL_TITLES = {
+    "skewness": "on ranks, without skewness",
+    "global": "without the global signal",
+    "motion": "beyond head motion",
+    "halves": "in the weaker half of the data",
+}
+_MOST_GROUPS = 5
 
 
-def controls_figure(headline: Headline, controls: Sequence[Control]) -> Figure:
-    figure, term = new_figure(2.35, automatic=False), headline.design.term
-    margins = {"left": 0.065, "right": 0.99, "top": 0.88, "bottom": 0.2, "wspace": 0.2}
-    first, *others = figure.subplots(1, 5, sharey=True, gridspec_kw=margins)
-    levels = np.array(term.levels if term else [])
-    names = list(dict.fromkeys(levels.tolist()))
-    is_grouped = bool(term) and (levels.dtype.kind == "U" or len(names) <= len(_LEVELS))
-    groups = [levels == name for name in names] if is_grouped else []
-    colour = SIDE_COLOURS[headline.side]
-
-    def scatter(axes: Axes, x: Array, y: Array) -> None:
-        axes.axhline(0, color="black", linewidth=0.5)
-        for index, in_group in enumerate(groups):
-            tint, marker = _LEVELS[index % len(_LEVELS)]
-            axes.plot(x[in_group], y[in_group], marker, color=tint, markersize=3.5)
-        if not groups:
-            axes.plot(x, y, "o", color=colour, markersize=3.5)
-        axes.locator_params("x", nbins=2)
-        axes.locator_params("y", nbins=4)
-        axes.tick_params(labelsize=9)
-
-    if term and controls:
-        y = controls[0].y
-        x = np.array([names.index(level) for level in levels.tolist()]) if is_grouped else levels
-        scatter(first, x + is_grouped * _spread(len(x)), y)
-        first.set_xlabel(term.name, parse_math=False)
-        if is_grouped:
-            first.set_xticks(range(len(names)), list(map(str, names)), parse_math=False)
-    elif not term:
-        effect, margin, _ = headline.estimate
-        values = headline.rows / headline.finding.model.tested[:, 0]
-        scatter(first, _spread(len(values)), values)
-        first.errorbar(0.45, effect, margin, fmt="s", color="black", capsize=3, markersize=4)
-        first.set_xticks([0, 0.45], ["each", "mean"])
-        first.set(xlim=(-0.3, 0.7), xlabel=" − ".join(headline.design.stages))
-    first.set_title("participants", size=10)
-    first.set_ylabel("asymmetry")
-    for axes, title, control in zip(others, _TITLES, controls, strict=False):
-        scatter(axes, control.x, control.y)
-        axes.set(xlabel=control.x_name, ylabel=control.y_name * (control.y_name != "asymmetry"))
-        axes.set_title(title if np.isfinite(control.x).any() else "not measured", size=10)
-    for axes in others[len(controls) :]:
-        axes.remove()
+def controls_figure(finding: Finding) -> Figure:
+    """Of its strongest result."""
+    result, checks, design = finding.results[0], finding.checks[0], finding.tested.design
+    figure, colour = new_figure(2.5, automatic=False), SIDE_COLOURS[finding.side]
+    people = figure.add_axes((0.07, 0.2, 0.3, 0.68))
+    people.axhline(0, color="black", linewidth=0.5)
+    if design.term:
+        _draw_cells(people, design.term, checks.by_cell, colour)
+    else:
+        values = result.rows / design.model.tested[:, 0]
+        people.plot(spread(len(values)), values, "o", color=colour, markersize=3.5)
+        draw_interval(people, 0.45, result.estimate)
+        people.set_xticks([0, 0.45], ["each participant", "mean"])
+        people.set(xlim=(-0.3, 0.7), xlabel=" − ".join(design.stages))
+    where = finding.where if len(finding.results) == 1 else result.location["region"]
+    people.set_title(where[:50], size=10, parse_math=False)
+    people.set_ylabel("asymmetry")
+    people.locator_params("y", nbins=4)
+    _draw_controls(figure.add_axes((0.59, 0.2, 0.28, 0.68)), checks, colour)
     return figure
 
 
-def _spread(n: int) -> Array:
-    """Offsets that keep the points of one group apart."""
-    return 0.4 * (np.arange(n) * 0.618 % 1 - 0.5)
+def _draw_cells(axes: Axes, term: Term, values: Array, colour: str) -> None:
+    x: Array = np.array(term.levels)
+    if x.dtype.kind == "U" or len(term.level_order) <= _MOST_GROUPS:
+        x = np.array([term.level_order.index(level) for level in term.levels]) + spread(len(x))
+        labels = [f"{v:g}" if isinstance(v, float) else v for v in term.level_order]
+        axes.set_xticks(range(len(labels)), labels, parse_math=False)
+        axes.set_xlim(-0.6, len(labels) - 0.4)
+    axes.plot(x, values, "o", color=colour, markersize=3.5)
+    axes.set_xlabel(term.name, parse_math=False)
+
+
+def _draw_controls(axes: Axes, checks: Checks, colour: str) -> None:
+    axes.axvline(0, color="black", linewidth=0.5)
+    axes.axvline(checks.effect.effect / 2, color="#777777", linewidth=0.8, linestyle="--")
+    draw_interval(axes, 0, checks.effect, colour, is_upright=False)
+    for row, control in enumerate(checks.controls.values(), 1):
+        draw_interval(axes, row, control.remains, is_upright=False)
+        axes.text(1.03, row, control.verdict, va="center", transform=axes.get_yaxis_transform())
+    labels = ["as found", *map(CONTROL_TITLES.__getitem__, checks.controls)]
+    axes.set_yticks(range(len(labels)), labels)
+    axes.set(ylim=(len(labels) - 0.5, -0.5), xlabel="effect, with its 95 % interval")
+    axes.set_title("controls; the dashed line is half the effect", size=10)
+    axes.locator_params("x", nbins=3)

@@ -6,14 +6,13 @@ from pathlib import Path
 
 import numpy as np
 
+from vga_fmri.drawing.page import VIEW_COLOURS, render
 from vga_fmri.measures.driving import histogram_gap
 from vga_fmri.outputs.names import page_name
 from vga_fmri.outputs.staging import Staged, Writer
 from vga_fmri.participant.screening import CENSORED
 from vga_fmri.participant.summary import Curves, Summary
 from vga_fmri.registration.quality import MIN_AGREEMENT
-from vga_fmri.report.own_maps import overlay, own_map
-from vga_fmri.report.page import VIEW_COLOURS, render
 from vga_fmri.settings import DEGREES
 from vga_fmri.stages.matching import Sample, contrast_name
 from vga_fmri.stages.segments import Segment, cut, used_volumes
@@ -31,11 +30,9 @@ def report_participant(summary: Summary, folder: Path) -> Staged:
         contrasts={contrast_name(s.pair): s for s in screening.samples if s.pair},
         min_agreement=MIN_AGREEMENT,
         hypnograms={run: _hypnogram(summary, run) for run in runs},
-        overlays={name: overlay(image, plan.domain) for name, image in summary.overlays.items()},
+        overlays={name: plan.domain.overlay(image) for name, image in summary.overlays.items()},
         own_maps={
-            stage: own_map(
-                own.values, own.mask, plan.domain, next(iter(summary.overlays.values()), None)
-            )
+            stage: plan.domain.own_map(own.values, own.mask, list(summary.overlays.values()))
             for stage, own in summary.asymmetry.items()
         },
         distributions=_distributions(summary.curves),

@@ -25,6 +25,10 @@ _WORKS = {
     "Lam et al., 2015": ("Proceedings of LLVM-HPC 2015", "10.1145/2833157.2833162"),
     "Lowekamp et al., 2013": ("Frontiers in Neuroinformatics 7, 45", "10.3389/fninf.2013.00045"),
     "Luque et al., 2009": ("Physical Review E 80, 046103", "10.1103/PhysRevE.80.046103"),
+    "MacKinnon & White, 1985": (
+        "Journal of Econometrics 29, 305–325",
+        "10.1016/0304-4076(85)90158-7",
+    ),
     "Mehta et al., 2024": ("Imaging Neuroscience 2, 1–26", "10.1162/imag_a_00257"),
     "Nichols & Holmes, 2002": ("Human Brain Mapping 15, 1–25", "10.1002/hbm.1058"),
     "Power et al., 2012": ("NeuroImage 59, 2142–2154", "10.1016/j.neuroimage.2011.10.018"),

@@ -7,7 +7,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from vga_fmri.arrays import Array
-from vga_fmri.report.figures import new_figure
+from vga_fmri.drawing.figures import new_figure
 from vga_fmri.series.measures import Components, Measures, correlation
 
 if TYPE_CHECKING:

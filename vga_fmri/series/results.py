@@ -10,9 +10,9 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from vga_fmri import __version__
+from vga_fmri.drawing.figures import image_bytes
 from vga_fmri.errors import InputError
 from vga_fmri.outputs.migration import FORMAT_VERSION
-from vga_fmri.report.figures import image_bytes
 from vga_fmri.series import figures
 from vga_fmri.series.measures import (
     ASYMMETRIES,

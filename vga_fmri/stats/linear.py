@@ -55,6 +55,9 @@ class Model:
         """What the nuisance leaves of `values` (rows, n)."""
         return without(values, self.nuisance_basis)
 
+    def among(self, rows: Array) -> "Model":
+        return Model(self.tested[rows], self.nuisance[rows], self.owners[rows])
+
     def by_rows_present(self, values: Array) -> Iterator[tuple["Model", Array, Array]]:
         """For each pattern of NaN in `values` (rows, n): a model, its rows and its columns."""
         present = np.isfinite(values)
@@ -63,8 +66,17 @@ class Model:
             return
         patterns, which = np.unique(present, axis=1, return_inverse=True)
         for index, rows in enumerate(patterns.T):
-            model = Model(self.tested[rows], self.nuisance[rows], self.owners[rows])
-            yield model, rows, which.ravel() == index
+            yield self.among(rows), rows, which.ravel() == index
+
+    @property
+    def informative_rows(self) -> Array:
+        """Those that the nuisance does not fit exactly, as it does the only one of a site."""
+        return np.asarray((self.nuisance_basis**2).sum(axis=1) < 1 - _DEPENDENT)
+
+    @property
+    def covariance(self) -> str:
+        """Both allow unequal variances. For an unweighted mean, HC2 gives the usual t interval."""
+        return "HC3" if self.nuisance_basis.size else "HC2"
 
     def estimate(self, values: Array) -> Array:
         """For `values` (rows, n): the effect, half its 95 % interval, and the participants."""
@@ -72,19 +84,18 @@ class Model:
         for model, rows, columns in self.by_rows_present(values):
             estimates[2, columns] = model.n_participants
             if model.is_signed and model.is_estimable:
-                x, df = model.residuals(model.tested)[:, 0], model.df[1]
-                y = model.residuals(values[rows][:, columns].astype(np.float64))
-                effect = x @ y / (x @ x)
-                error = np.linalg.norm(y - x[:, None] * effect, axis=0) / np.sqrt(df * (x @ x))
-                estimates[:2, columns] = effect, special.stdtrit(df, 0.975) * error
+                kept = model.informative_rows
+                estimates[:2, columns] = model.among(kept)._fit(values[rows][kept][:, columns])
         return estimates
 
-    def f_test(self, values: Array) -> tuple[float, float]:
-        """F and its p, for one column of values."""
-        residuals, (df1, df2) = self.residuals(values), self.df
-        error = np.sum(without(residuals, self.tested_basis) ** 2)
-        f = (np.sum(residuals**2) / error - 1) * df2 / max(df1, 1)
-        return f, special.fdtrc(df1, df2, f)
+    def _fit(self, values: Array) -> tuple[Array, Array]:
+        x, y = self.residuals(self.tested)[:, 0], self.residuals(values.astype(np.float64))
+        influence, basis = x / (x @ x), np.hstack([self.tested_basis, self.nuisance_basis])
+        effect, unexplained = influence @ y, 1 - (basis**2).sum(axis=1)
+        unexplained[unexplained < _DEPENDENT] = np.nan
+        weights = influence**2 / unexplained ** {"HC2": 1, "HC3": 2}[self.covariance]
+        variance = weights @ (y - x[:, None] * effect) ** 2
+        return effect, special.stdtrit(self.df[1], 0.975) * np.sqrt(variance)
 
 
 def orthonormal(columns: Array, beyond: Array | None = None) -> Array:

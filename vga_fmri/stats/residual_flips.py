@@ -25,49 +25,73 @@ _MOST_PRIOR_DF = 1000.0
 
 
 @dataclass(frozen=True)
-class Fit:
-    """Several scores share one F, so they must be uncorrelated and of equal variance."""
+class Prior:
+    """What empirical Bayes adds to each place's error (Smyth, 2004).
 
-    model: Model
-    residuals: Array  # (rows, scores, places), without the nuisance
-    totals: Array  # their sums of squares
-    prior: tuple[float, float]  # a sum of squares and its df, which each place borrows
+    Its size follows the error that each flip leaves. Taken from the totals, it would grow with an
+    effect that fills the brain, and so cancel it.
+    """
+
+    df: float
+    typical_total: float
+    products: Array  # (rows, rows): the mean over places, each scaled to a total of 1
 
     @classmethod
-    def of(cls, model: Model, values: Array, borrows: bool = False) -> "Fit":
-        """`borrows` draws each place's variance towards that of all, as far as they are alike."""
-        residuals = model.residuals(values.reshape(len(values), -1)).reshape(values.shape)
-        totals = np.einsum("rkv,rkv->v", residuals, residuals)
-        prior = _prior(totals, values.shape[1] * sum(model.df)) if borrows else (0.0, 0.0)
+    def of(cls, residuals: Array, totals: Array, df: int) -> "Prior | None":
+        """`df` follows from how much more the totals differ than chance makes them."""
+        varies = totals > 0
+        logs = np.log(totals[varies])
+        if len(logs) < 2:
+            return None
+        excess = max(logs.var(ddof=1) - special.polygamma(1, df / 2), 2 / _MOST_PRIOR_DF)
+        scaled = residuals[:, varies] / np.sqrt(totals[varies])
+        typical = np.exp(np.median(logs)) * df / special.chdtri(df, 0.5)
+        return cls(min(2 / excess, (len(logs) - 1) * df), typical, scaled @ scaled.T / len(logs))
+
+    def squares(self, bases: Array, error_df: int) -> Array:
+        """For each flip's basis of the model (flips, columns, rows)."""
+        explained = np.einsum("fcr,fcr->f", bases @ self.products, bases)
+        return np.asarray(self.df * self.typical_total * (1 - explained).clip(0) / error_df)
+
+
+@dataclass(frozen=True)
+class Fit:
+    model: Model
+    residuals: Array  # (rows, places), without the nuisance
+    totals: Array  # their sums of squares
+    prior: Prior | None
+
+    @classmethod
+    def of(cls, model: Model, values: Array, moderate_variance: bool = False) -> "Fit":
+        residuals = model.residuals(values)
+        totals = np.einsum("rv,rv->v", residuals, residuals)
+        prior = Prior.of(residuals, totals, sum(model.df)) if moderate_variance else None
         return cls(model, residuals, totals, prior)
 
     @property
     def df(self) -> tuple[int, float]:
-        (tested, error), n_scores = self.model.df, self.residuals.shape[1]
-        return n_scores * tested, n_scores * error + self.prior[1]
+        tested, error = self.model.df
+        return tested, error + (self.prior.df if self.prior else 0)
 
     def observed(self) -> Array:
-        """Each place's F. For a signed model, it has the sign of the first score's effect."""
-        basis, (n_rows, _, n_places) = self._basis, self.residuals.shape
-        sums = basis.T @ self.residuals.reshape(n_rows, -1)
-        return self._f(sums.reshape(1, -1, n_places), self.totals + self.prior[0]).ravel()
+        """Each place's F. For a signed model, it has the sign of the effect."""
+        bases = self._basis.T[None]
+        return self._f(bases @ self.residuals, self.totals, self._prior_squares(bases)).ravel()
 
     def flipped_maxima(
         self, flips: Array, clustering: "Clustering | None", n_jobs: int = 1
     ) -> Array:
         """Under each flip, the heaviest cluster or, without a `clustering`, the largest F."""
-        basis, (n_rows, n_scores, n_places) = self._basis.astype("f4"), self.residuals.shape
-        parts = chunks(n_places, max(_SUMS_PER_TILE // basis.shape[1] // n_scores // 16, 1) * 16)
-        tiles = [self.residuals[:, :, part].astype("f4").reshape(n_rows, -1) for part in parts]
-        # Flips spread the residuals over all rows, the nuisance's too, and so thin them out.
-        totals = (self.totals + self.prior[0] * sum(self.model.df) / n_rows).astype("f4")
+        basis, (n_rows, n_places) = self._basis.astype("f4"), self.residuals.shape
+        parts = chunks(n_places, max(_SUMS_PER_TILE // basis.shape[1] // 16, 1) * 16)
+        tiles = [self.residuals[:, part].astype("f4") for part in parts]
+        totals = self.totals.astype("f4")
 
         def f_by_part(block: slice) -> Iterator[Array]:
-            signs = flips[block][:, self.model.owners]
-            flipped = (signs[:, None] * basis.T).reshape(-1, n_rows)
+            bases = flips[block][:, None, self.model.owners] * basis.T
+            flipped, added = bases.reshape(-1, n_rows), self._prior_squares(bases)
             for part, tile in zip(parts, tiles, strict=True):
-                sums = (flipped @ tile).reshape(len(signs), -1, part.stop - part.start)
-                yield self._f(sums, totals[part])
+                yield self._f((flipped @ tile).reshape(*bases.shape[:2], -1), totals[part], added)
 
         def largest_f(block: slice) -> Array:
             return np.asarray(np.max([np.abs(f).max(axis=1) for f in f_by_part(block)], axis=0))
@@ -87,9 +111,13 @@ class Fit:
     def _basis(self) -> Array:
         return np.hstack([self.model.tested_basis, self.model.nuisance_basis])
 
-    def _f(self, sums: Array, totals: Array) -> Array:
+    def _prior_squares(self, bases: Array) -> Array:
+        squares = self.prior.squares(bases, self.model.df[1]) if self.prior else [0] * len(bases)
+        return np.asarray(squares, bases.dtype)
+
+    def _f(self, sums: Array, totals: Array, added: Array) -> Array:
         f, (df1, df2) = np.empty((len(sums), len(totals)), sums.dtype), self.df
-        _fill_f(sums, totals, df1, f.dtype.type(df2 / df1), self.model.is_signed, f)
+        _fill_f(sums, totals, added, df1, f.dtype.type(df2 / df1), self.model.is_signed, f)
         return f
 
 
@@ -110,18 +138,18 @@ def model_test(
     model: Model,
     flips: Array,
     clustering: Clustering | None,
-    borrows: bool = False,
+    moderate_variance: bool = False,
     n_jobs: int = 1,
 ) -> tuple[Clusters, Array]:
-    """Test `values` (rows, scores, places). Also returns the sign of each place's effect.
+    """Test `values` (rows, places). Also returns the sign of each place's effect.
 
     Without a `clustering`, each place stands alone, and may have NaN for rows that it lacks.
     """
-    n_places = values.shape[2]
+    n_places = values.shape[1]
     f, df1, df2, maxima = np.zeros(n_places), np.ones(n_places), np.ones(n_places), []
-    for part, rows, places in model.by_rows_present(values.sum(axis=1)):
+    for part, rows, places in model.by_rows_present(values):
         is_whole = rows.all() and places.all()
-        fit = Fit.of(part, values if is_whole else values[rows][:, :, places], borrows)
+        fit = Fit.of(part, values if is_whole else values[rows][:, places], moderate_variance)
         f[places], (df1[places], df2[places]) = fit.observed(), fit.df
         largest = fit.flipped_maxima(flips, clustering, n_jobs)
         maxima.append(largest if clustering else as_z(special.fdtrc(*fit.df, largest)))
@@ -134,21 +162,11 @@ def model_test(
     return judge_clusters(marks[0], clustering.neighbours, maxima[0], anova), np.sign(f)
 
 
-def _prior(totals: Array, df: int) -> tuple[float, float]:
-    """By how much more the places' variances differ than chance makes them (Smyth, 2004)."""
-    logs = np.log(totals[totals > 0])
-    if len(logs) < 2:
-        return 0.0, 0.0
-    excess = max(logs.var(ddof=1) - special.polygamma(1, df / 2), 2 / _MOST_PRIOR_DF)
-    prior_df = min(2 / excess, (len(logs) - 1) * df)
-    return prior_df * float(np.exp(np.median(logs))) / special.chdtri(df, 0.5), prior_df
-
-
 @compiled
 def _fill_f(
-    sums: Array, totals: Array, n_tested: int, df_ratio: float, signed: bool, f: Array
+    sums: Array, totals: Array, added: Array, n_tested: int, df_ratio: float, signed: bool, f: Array
 ) -> None:
-    """`sums` is (flips, columns × scores, places), with the tested columns' first."""
+    """`sums` is (flips, columns, places), the tested columns first. `added` joins each error."""
     n_flips, n_sums, n_places = sums.shape
     effects, errors = np.empty_like(totals), np.empty_like(totals)
     floors = (totals * np.finfo(f.dtype).eps + np.finfo(f.dtype).tiny).astype(f.dtype)
@@ -159,7 +177,7 @@ def _fill_f(
             for place in range(n_places):
                 effects[place] += sums[flip, column, place] * sums[flip, column, place]
         for place in range(n_places):
-            errors[place] = totals[place] - effects[place]
+            errors[place] = totals[place] - effects[place] + added[flip]
         for column in range(n_tested, n_sums):
             for place in range(n_places):
                 errors[place] -= sums[flip, column, place] * sums[flip, column, place]

@@ -10,8 +10,8 @@ import numpy as np
 from scipy import signal, stats
 
 import vga_fmri as vga
-from vga_fmri.report.figures import new_figure
-from vga_fmri.report.page import VIEW_COLOURS
+from vga_fmri.drawing.figures import new_figure
+from vga_fmri.drawing.page import VIEW_COLOURS
 
 LENGTH = 2**17
 GRAPHS = ("vg", "hvg")

@@ -1,13 +1,10 @@
 """matplotlib figures, for print and for the pages."""
 
 import io
-from dataclasses import dataclass
 from typing import Any
 
 from matplotlib import rc_context
 from matplotlib.figure import Figure
-
-from vga_fmri.outputs.staging import Writer
 
 WIDTH = 11  # inches, for every figure, so that their type is of one size on the page
 PRINT_WIDTH, PRINT_DPI = 7.2, 300  # a journal's two columns, where the type is about 7 pt
@@ -27,20 +24,3 @@ def image_bytes(figure: Figure, kind: str = "png", for_print: bool = False) -> b
     with rc_context(_LIVE_TEXT):
         figure.savefig(content, format=kind, dpi=dpi, **how)
     return content.getvalue()
-
-
-@dataclass(frozen=True)
-class Gallery:
-    """Stages figures for print, under names that begin with `stem`."""
-
-    writer: Writer
-    stem: str
-
-    def add(self, figure: Figure, name: str) -> str:
-        """Returns the SVG's text."""
-        drawing = image_bytes(figure, "svg", for_print=True)
-        self.writer.path(f"{self.stem}{name}.svg").write_bytes(drawing)
-        self.writer.path(f"{self.stem}{name}.png").write_bytes(
-            image_bytes(figure, "png", for_print=True)
-        )
-        return drawing.decode()

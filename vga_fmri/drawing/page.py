@@ -4,12 +4,13 @@ import base64
 from functools import cache
 from typing import Any
 
-from jinja2 import Environment, PackageLoader, StrictUndefined
+from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined
 
 from vga_fmri import __version__
 
 SIDE_COLOURS = {"peaks": "#d55e00", "pits": "#0072b2", None: "#009e73"}
 VIEW_COLOURS = {"top": SIDE_COLOURS["peaks"], "bottom": SIDE_COLOURS["pits"]}
+_PARTS = "report", "domains"  # of the package, that have templates
 
 
 def render(template: str, **content: Any) -> str:
@@ -20,7 +21,7 @@ def render(template: str, **content: Any) -> str:
 @cache
 def _environment() -> Environment:
     environment = Environment(
-        loader=PackageLoader("vga_fmri.report"),
+        loader=ChoiceLoader([PackageLoader("vga_fmri", f"{part}/templates") for part in _PARTS]),
         autoescape=True,
         undefined=StrictUndefined,
         trim_blocks=True,
