@@ -1,17 +1,22 @@
 # From the repository's root:
 #   docker build -f docker/Dockerfile --target slim -t vga-fmri:slim .
 #   docker build -f docker/Dockerfile -t vga-fmri .        (with FSL, licensed for non-commercial use)
-ARG BASE=debian:bookworm-slim
+ARG BASE=python:3.14-slim
 
-FROM ${BASE} AS slim
+FROM ${BASE} AS build
 RUN apt-get update \
- && apt-get install -y --no-install-recommends python3-venv libgomp1 \
- && rm -rf /var/lib/apt/lists/*
+ && apt-get install -y --no-install-recommends build-essential git zlib1g-dev
 COPY pyproject.toml README.md /tmp/source/
 COPY vga_fmri /tmp/source/vga_fmri
 RUN python3 -m venv /opt/vga-fmri \
- && /opt/vga-fmri/bin/pip install --no-cache-dir "/tmp/source[netcdf]" \
- && rm -rf /tmp/source
+ && CMAKE_ARGS=-DZLIB_IMPLEMENTATION=System \
+    /opt/vga-fmri/bin/pip install --no-cache-dir "/tmp/source[builtin,netcdf]"
+
+FROM ${BASE} AS slim
+RUN apt-get update \
+ && apt-get install -y --no-install-recommends libgomp1 \
+ && rm -rf /var/lib/apt/lists/*
+COPY --from=build /opt/vga-fmri /opt/vga-fmri
 COPY --chmod=755 docker/entrypoint /usr/local/bin/entrypoint
 # Apptainer mounts the user's home, whose Python packages must not replace the image's.
 ENV PATH=/opt/vga-fmri/bin:$PATH PYTHONNOUSERSITE=1 LANG=C.UTF-8

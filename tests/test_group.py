@@ -226,4 +226,8 @@ def test_a_narrow_view_and_a_failed_registration_are_flagged_at_the_top(copied, 
         edit_record(out, f"sub-0{number}", ': "fmriprep"', ': "builtin"')
     for options, entered in (([], False), (["--keep-misregistered"], True)):
         assert run(bids, out, "group", "--graph=vg", *options) == 0
-        assert ("sub-04" in table(out, "tests.tsv")["participants"][0]) == entered
+        tests = table(out, "tests.tsv").fillna("").iloc[0]
+        assert ("sub-04" in tests.participants) == entered
+        assert ("sub-04: failed registration" in tests.left_out) != entered
+    assert run(bids, out, "group", "--participant-label=04", "--name=nobody") == 0
+    assert "Nothing could be tested" in capsys.readouterr().out

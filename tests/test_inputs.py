@@ -2,6 +2,7 @@
 
 import gzip
 import os
+import sys
 
 import nibabel as nib
 import numpy as np
@@ -338,3 +339,11 @@ def test_another_datasets_folder_is_not_written_to(tmp_path, capsys):
     assert run(tmp_path / "bids", tmp_path / "out", "all", *NONE) == 1
     assert "another dataset" in capsys.readouterr().err
     assert os.listdir(tmp_path / "out") == ["dataset_description.json"]  # noqa: PTH208
+
+
+def test_raw_runs_without_niimath_say_how_to_get_it(tmp_path, monkeypatch, capsys):
+    monkeypatch.setitem(sys.modules, "niimath", None)
+    write(stub_run(tmp_path).with_name("sub-01_task-sleep_events.tsv"), events((0, 300, "W")))
+    for level, status in (("check", 0), ("participant", 1)):
+        assert run(tmp_path, tmp_path / "out", level) == status
+        assert "pip install '.[builtin]'" in capsys.readouterr().err

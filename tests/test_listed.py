@@ -95,7 +95,7 @@ SAVED = {
     "CSV with row numbers": ({"sep": ",", "index": True}, NAMES),
     "a time column": ({"index": True, "index_label": "time"}, NAMES),
     "decimal commas": ({"sep": ";", "decimal": ",", "lineterminator": "\r\n"}, NAMES),
-    "fslmeants": ({"sep": " ", "header": False, "lineterminator": "  \n"}, NUMBERED),
+    "fslmeants": ({"sep": " ", "header": False}, NUMBERED),
     "an atlas's labels": ({"header": list(range(3, 15))}, list(map(str, range(3, 15)))),
     "empty cells": ({"na_rep": ""}, NAMES),
 }
@@ -106,7 +106,10 @@ def test_tables_as_programs_save_them(tmp_path, way):
     options, names = SAVED[way]
     series = SERIES.copy()
     series.iloc[0] = np.nan if way == "empty cells" else series.iloc[0]
-    opened = open_region_table(write_table(tmp_path / "a.txt", series, **options))
+    path = write_table(tmp_path / "a.txt", series, **options)
+    if way == "fslmeants":  # it ends each line with spaces
+        write(path, path.read_text().replace("\n", "  \n"))
+    opened = open_region_table(path)
     ((_, values),) = opened.stored_blocks()
     assert list(opened.regions) == names
     assert np.allclose(values, series, rtol=1e-14, equal_nan=True)

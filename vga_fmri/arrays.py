@@ -2,14 +2,12 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 Array = NDArray[Any]
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 
 
 def chunks(length: int, size: int) -> list[slice]:
@@ -45,7 +43,9 @@ def known_mean(values: Array) -> Array:
     return mean
 
 
-def thread_map(work: Callable[[Item], Result], items: Iterable[Item], n_jobs: int) -> list[Result]:
+def thread_map[Item, Result](
+    work: Callable[[Item], Result], items: Iterable[Item], n_jobs: int
+) -> list[Result]:
     """`work` applied to each item, in joblib threads that share memory."""
     if n_jobs == 1:
         return [work(item) for item in items]
@@ -54,7 +54,7 @@ def thread_map(work: Callable[[Item], Result], items: Iterable[Item], n_jobs: in
     return list(Parallel(n_jobs, require="sharedmem")(delayed(work)(item) for item in items))
 
 
-def read_ahead(items: Iterator[Item]) -> Iterator[Item]:
+def read_ahead[Item](items: Iterator[Item]) -> Iterator[Item]:
     """A second thread fetches the next item while this one is worked on."""
     with ThreadPoolExecutor(1) as pool:
         coming = pool.submit(lambda: next(items, None))

@@ -19,7 +19,7 @@ class Grid:
     rows: tuple[tuple[float, ...], ...]
 
     @classmethod
-    def of(cls, shape: tuple[int, ...], affine: Array) -> "Grid":
+    def of(cls, shape: tuple[int, ...], affine: Array) -> Grid:
         return cls(tuple(map(int, shape[:3])), tuple(map(tuple, affine.tolist())))
 
     @property
@@ -49,7 +49,7 @@ class Grid:
         inside = np.asarray(((nearest >= 0) & (nearest < self.shape)).all(axis=-1))
         return inside, nearest[inside].T
 
-    def matches(self, other: "Grid") -> bool:
+    def matches(self, other: Grid) -> bool:
         return self.shape == other.shape and np.allclose(self.rows, other.rows, atol=1e-3)
 
 

@@ -3,13 +3,11 @@
 import zlib
 from collections.abc import Callable
 from contextlib import suppress
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import numba
 from llvmlite import binding
 from numba.core.caching import FunctionCache
-
-Function = TypeVar("Function", bound=Callable[..., Any])
 
 _PROCESSOR = (
     numba.config.CPU_NAME or binding.get_host_cpu_name(),
@@ -23,7 +21,7 @@ class _OptionalCache(FunctionCache):  # type: ignore[misc]
             super().save_overload(signature, compiled)
 
 
-def compiled(function: Function) -> Function:
+def compiled[Function: Callable[..., Any]](function: Function) -> Function:
     """Compile without the GIL, and keep the result on disk where that is possible."""
     # The name becomes the cache file's: nodes with different processors never share one.
     function.__qualname__ += f"_{zlib.crc32(repr(_PROCESSOR).encode()):08x}"
@@ -33,6 +31,6 @@ def compiled(function: Function) -> Function:
     return cast(Function, dispatcher)
 
 
-def inlined(function: Function) -> Function:
+def inlined[Function: Callable[..., Any]](function: Function) -> Function:
     """Compile a helper into the compiled functions that call it."""
     return cast(Function, numba.njit(error_model="numpy", forceinline=True, _nrt=False)(function))

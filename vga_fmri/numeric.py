@@ -52,7 +52,7 @@ class NumericTable:
             )
 
 
-def from_frame(frame: "DataFrame", name: Path) -> NumericTable:
+def from_frame(frame: DataFrame, name: Path) -> NumericTable:
     """A table that is in memory. Messages call it `name`, and count its rows from 1."""
     import pandas as pd
 
@@ -86,7 +86,7 @@ def read_numeric(path: Path, decimal: str | None = None) -> NumericTable:
     return NumericTable(path, names, [line.number for line in body], values, texts, blank_lines)
 
 
-def _parse(body: list[Line], delimiter: str, decimal: str) -> "DataFrame":
+def _parse(body: list[Line], delimiter: str, decimal: str) -> DataFrame:
     import pandas as pd  # slow to import, and raw data need no table
 
     return pd.read_csv(
@@ -101,11 +101,11 @@ def _parse(body: list[Line], delimiter: str, decimal: str) -> "DataFrame":
     )
 
 
-def _text_columns(cells: "DataFrame") -> list[int]:
+def _text_columns(cells: DataFrame) -> list[int]:
     return [index for index, dtype in enumerate(cells.dtypes) if dtype.kind not in "iufb"]
 
 
-def _decimal_mark(path: Path, body: list[Line], cells: "DataFrame") -> str:
+def _decimal_mark(path: Path, body: list[Line], cells: DataFrame) -> str:
     """Commas are decimal marks unless a point or comma follows one; 1,234 could be either."""
     if not (columns := _text_columns(cells)):
         return "."
@@ -122,7 +122,7 @@ def _decimal_mark(path: Path, body: list[Line], cells: "DataFrame") -> str:
     return ","
 
 
-def _convert_texts(cells: "DataFrame", decimal: str) -> dict[int, dict[int, str]]:
+def _convert_texts(cells: DataFrame, decimal: str) -> dict[int, dict[int, str]]:
     """Make numbers of the cells that pandas left as text. Returns those that are none."""
     import pandas as pd
 

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field, is_dataclass, replace
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 GRAPHS = ("vg", "hvg")
 VIEWS = ("top", "bottom")
@@ -21,8 +21,6 @@ MIN_PARTICIPANTS = 6  # five have 16 distinct sign flips, so no p below 0.0625
 # The routes by which a run gets into the maps' space.
 BUILTIN, FSL, FMRIPREP, XCPD, LISTED = "builtin", "fsl", "fmriprep", "xcpd", "listed"
 RAW_ROUTES = BUILTIN, FSL
-
-Section = TypeVar("Section", bound=Any)
 
 
 @dataclass(frozen=True)
@@ -227,7 +225,7 @@ def options_of(section: Any) -> dict[str, Any]:
     return options
 
 
-def with_options(section: Section, options: dict[str, Any]) -> Section:
+def with_options[Section: Any](section: Section, options: dict[str, Any]) -> Section:
     """The inverse of `options_of`. What `options` does not name keeps its value."""
     changes: dict[str, Any] = {}
     for name, value in vars(section).items():

@@ -378,6 +378,6 @@ def _comparison(text: str) -> str:
 def _json_object(text: str) -> str:
     try:
         json.loads(text).keys()
-    except (ValueError, AttributeError):
+    except ValueError, AttributeError:
         raise ArgumentTypeError(f"{text!r} is not a JSON object") from None
     return text

@@ -1,6 +1,7 @@
 """Planning a study, and telling what was found on the way."""
 
 from dataclasses import replace
+from importlib.util import find_spec
 
 from vga_fmri import costs
 from vga_fmri.cli.console import warn
@@ -52,12 +53,15 @@ def plan_study(settings: Settings) -> list[Plan]:
     for plan in plans:
         for note in plan.notes:
             warn(f"note: {plan.name}: {note}")
-    if pooled := pooling_warning({plan.name: plan.repetition_times.values() for plan in plans}):
+    pooled = pooling_warning({plan.name: plan.repetition_times.values() for plan in plans})
+    if pooled and not settings.analysis.model:
         warn(f"warning: {pooled}")
     for problem in dict.fromkeys(problem for plan in plans for problem in plan.problems):
         warn(f"error: {problem}")
     if not all(plan.problems for plan in plans):
         route = study.method.route
+        if route == BUILTIN and not settings.submission.launcher:
+            _require_niimath(settings)
         print(f"Registration: {_ROUTES[route]}")
         runs = [run for plan in plans for run in plan.runs]
         n_recorded = sum(bool(run.physio) for run in runs)
@@ -69,6 +73,18 @@ def plan_study(settings: Settings) -> list[Plan]:
         if (route, settings.mapping.registration) == (BUILTIN, "auto") and fsl.is_named():
             warn(f"note: FSLDIR is set, but FSL lacks {', '.join(fsl.missing())}")
     return plans
+
+
+def _require_niimath(settings: Settings) -> None:
+    if find_spec("niimath"):
+        return
+    message = (
+        f"{settings.bids_dir}: the route builtin needs niimath, which is not installed. In the "
+        "checkout: CMAKE_ARGS=-DZLIB_IMPLEMENTATION=System pip install '.[builtin]'"
+    )
+    if settings.level != "check":
+        raise InputError(message)
+    warn(f"warning: {message}")
 
 
 def _within_memory(settings: Settings, plan: Plan) -> Plan:

@@ -24,7 +24,7 @@ class Head:
     waves: Array
 
     @classmethod
-    def random(cls, random: np.random.Generator) -> "Head":
+    def random(cls, random: np.random.Generator) -> Head:
         to_mni = np.eye(4)
         turn = Rotation.from_euler("xyz", random.uniform(-8, 8, 3), degrees=True).as_matrix()
         to_mni[:3, :3] = turn * random.uniform(1.02, 1.12, 3)

@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, ClassVar, Self, TypeVar
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 from vga_fmri.arrays import Array
 from vga_fmri.errors import InputError
@@ -13,7 +13,6 @@ from vga_fmri.settings import Inference
 if TYPE_CHECKING:
     from vga_fmri.domains.figures import Figures
 
-Item = TypeVar("Item")
 Location = dict[str, Any]  # the columns of a table that say where a result is
 
 
@@ -101,7 +100,7 @@ class Domain(ABC):
         """`peak` is a flat index."""
 
     @abstractmethod
-    def told_together(self, alike: list[Item]) -> list[list[Item]]:
+    def told_together[Item](self, alike: list[Item]) -> list[list[Item]]:
         """Split results that lean the same way into the findings that the report tells."""
 
     @abstractmethod
@@ -109,7 +108,7 @@ class Domain(ABC):
         """Where one such finding is, in words."""
 
     @abstractmethod
-    def figures(self, boldref: Path) -> "Figures":
+    def figures(self, boldref: Path) -> Figures:
         """`boldref` is where a participant's mean image would be."""
 
     @abstractmethod

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 
 from vga_fmri.arrays import Array
-from vga_fmri.domains.base import Domain, Item, Location
+from vga_fmri.domains.base import Domain, Location
 from vga_fmri.domains.networks import networks_by_name
 from vga_fmri.errors import InputError, require_agreement
 from vga_fmri.settings import MIN_PARTICIPANTS, Inference
@@ -122,7 +122,7 @@ class Regions(Domain):
     def locate(self, peak: int, size: int) -> Location:
         return {"region": self.names[peak]}
 
-    def told_together(self, alike: list[Item]) -> list[list[Item]]:
+    def told_together[Item](self, alike: list[Item]) -> list[list[Item]]:
         return [alike]
 
     def describe(self, locations: Sequence[Location], n_tested: int) -> str:
@@ -132,7 +132,7 @@ class Regions(Domain):
         strongest = ", ".join(names[:_MOST_NAMES])
         return f"{len(names)} of {n_tested} {self.noun}, most clearly {strongest}"
 
-    def figures(self, boldref: Path) -> "Figures":
+    def figures(self, boldref: Path) -> Figures:
         from vga_fmri.domains.region_figures import RegionFigures  # matplotlib is slow to import
 
         return RegionFigures(self.names, self._network_of_each)

@@ -61,7 +61,7 @@ class VoxelFigures(Figures):
 
     def null(self, axes: Axes, null: Array, found: Array) -> None:
         edges = np.unique(np.geomspace(1, null.max() + 2, 40).round()) - 0.5
-        axes.hist(null[1:].clip(1), edges, color="#999999")
+        axes.hist(null[1:].clip(1), edges.tolist(), color="#999999")
         for size in found:
             axes.axvline(size, color=VIEW_COLOURS["top"], linewidth=1)
         axes.set(xscale="log", xlabel="largest cluster (voxels; 0 shown as 1)")

@@ -9,7 +9,7 @@ import numpy as np
 
 from vga_fmri import denoise
 from vga_fmri.arrays import Array
-from vga_fmri.domains.base import Domain, Item, Location
+from vga_fmri.domains.base import Domain, Location
 from vga_fmri.errors import require_agreement
 from vga_fmri.grids import Grid, finest, fortran_indices, nearest_voxels, transform, unmask
 from vga_fmri.images import open_image, write_image
@@ -115,7 +115,7 @@ class Voxels(Domain):
             **dict(zip(("peak_x", "peak_y", "peak_z"), position.round(2).tolist(), strict=True)),
         }
 
-    def told_together(self, alike: list[Item]) -> list[list[Item]]:
+    def told_together[Item](self, alike: list[Item]) -> list[list[Item]]:
         return [[cluster] for cluster in alike]
 
     def describe(self, locations: Sequence[Location], n_tested: int) -> str:
@@ -124,7 +124,7 @@ class Voxels(Domain):
         name = f", mostly {cluster['region']}" if cluster["region"] else ""
         return f"{cluster['size_voxels']:,} voxels around ({peak}){name}"
 
-    def figures(self, boldref: Path) -> "Figures":
+    def figures(self, boldref: Path) -> Figures:
         from vga_fmri.domains.voxel_figures import VoxelFigures  # matplotlib is slow to import
 
         if self.in_mni:

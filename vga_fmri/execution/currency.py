@@ -101,5 +101,5 @@ def _study(
     )
     try:
         return Study(as_then, method.route)
-    except (InputError, OSError):
+    except InputError, OSError:
         return None

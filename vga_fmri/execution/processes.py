@@ -31,7 +31,7 @@ class _Worker:
     def receive(self) -> _Message:
         try:
             return cast(_Message, self.connection.recv())
-        except (EOFError, ConnectionError):
+        except EOFError, ConnectionError:
             return KILLED
 
     def dismiss(self) -> None:

@@ -40,9 +40,9 @@ def run_design(
     if design.why_skipped:
         return Outcome(design, design.why_skipped)
     data, own = DesignData(store, design, inference, n_jobs), store.layers[0]
-    maps = [tested for test in tests(graphs) if data.scales for tested in test.run(data)]
-    domains = [scale.domain for scale in data.segment_scales]
-    maps.sort(key=lambda m: (domains.index(m.scale.domain), not m.test.is_headline))
+    maps = [tested for test in tests(graphs) if data.segment_scales for tested in test.run(data)]
+    scales = [scale.name for scale in data.segment_scales]
+    maps.sort(key=lambda m: (scales.index(m.scale.name), not m.test.is_headline))
     names = design.in_anovas if design.has_anovas else design.measured
     return Outcome(
         design=design,

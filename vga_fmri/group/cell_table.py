@@ -61,7 +61,7 @@ def _samplings(cells: Sequence[Cell]) -> list[str | None]:
     return list(map(sampling, cells))
 
 
-def _gaps(question: Question, rows: pd.DataFrame) -> "pd.Series[str]":
+def _gaps(question: Question, rows: pd.DataFrame) -> pd.Series[str]:
     lacking = rows[question.variables].isna()
     gaps = pd.Series([" or ".join(lacking.columns[row]) for row in lacking.to_numpy()])
     gaps = ("no " + gaps).where(gaps != "")

@@ -72,6 +72,7 @@ class Term:
 
     name: str
     label: str  # for file names
+    formula: str  # its name without the levels of any --compare
     comparison: str | None = None  # what its effect is, in words; None if it has several
     tested: Array = field(default_factory=lambda: np.empty((0, 0)))
     nuisance: Array = field(default_factory=lambda: np.empty((0, 0)))
@@ -150,7 +151,7 @@ class Design:
         return max(len(self.segments), sum(len(m.cell_weights) for m in self.members))
 
     @cached_property
-    def model(self) -> "Model":
+    def model(self) -> Model:
         """Of all tests but the ANOVAs. On segments, participants count alike."""
         from vga_fmri.stats.linear import Model  # the commands' own process needs no numba
 

@@ -46,8 +46,7 @@ class Finding:
             scope = f"In {design.name}, " if len(design.stages) == 1 else ""
             if not side:
                 return f"{scope}{term.name} makes a difference in {where}"
-            name = term.name.partition("=")[0]
-            return f"{scope}{name} ({term.comparison}) leans towards {side} in {where}"
+            return f"{scope}{term.formula} ({term.comparison}) leans towards {side} in {where}"
         if design.is_contrast:
             first, second = design.stages
             return f"{first} leans further towards {side} than {second} in {where}"
@@ -95,8 +94,8 @@ class Finding:
 def findings(outcomes: Sequence[Outcome], checks: Mapping[Result, Checks]) -> list[Finding]:
     """From the whole brain down, and at each scale in the order of the designs."""
     found = [finding for outcome in outcomes for finding in _of(outcome, checks)]
-    domains = list(dict.fromkeys(m.scale.domain for o in outcomes for m in o.maps))
-    return sorted(found, key=lambda finding: domains.index(finding.tested.scale.domain))
+    scales = list(dict.fromkeys(m.scale.name for o in outcomes for m in o.maps))
+    return sorted(found, key=lambda finding: scales.index(finding.tested.scale.name))
 
 
 def own_scale(outcome: Outcome) -> Scale:

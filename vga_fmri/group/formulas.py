@@ -31,7 +31,7 @@ class Hypothesis:
     levels: tuple[str, ...] = ()
 
     def __str__(self) -> str:
-        return "=".join([str(self.term), ":".join(self.levels)][: 1 + bool(self.levels)])
+        return f"{self.term}={':'.join(self.levels)}" if self.levels else str(self.term)
 
 
 @dataclass(frozen=True)
@@ -44,7 +44,7 @@ class Question:
     order: Order
 
     @classmethod
-    def parse(cls, analysis: Analysis) -> "Question":
+    def parse(cls, analysis: Analysis) -> Question:
         text = analysis.model or ""
         terms = _terms("--model", text)
         _require_meaningful(text, terms)
@@ -84,7 +84,7 @@ class Question:
             raise InputError(f"--model {self.text!r}: it is not finite for everyone. Mend it.")
         return matrix
 
-    def _trend(self, levels: "pd.Series[Any]") -> "pd.Series[float]":
+    def _trend(self, levels: pd.Series[Any]) -> pd.Series[float]:
         return levels.astype(str).map(self.order.positions(levels)).astype(float)
 
 

@@ -56,11 +56,11 @@ def small_group(term: Term, rows: pd.DataFrame) -> str | None:
     return None
 
 
-def _is_grouping(term: Term, values: "pd.Series[float]") -> bool:
+def _is_grouping(term: Term, values: pd.Series[float]) -> bool:
     return values.nunique() == 2 or values.dtype.kind != "f" or f"C({values.name}" in str(term)
 
 
-def _noisier(term: Term, values: "pd.Series[float]") -> Iterator[Array]:
+def _noisier(term: Term, values: pd.Series[float]) -> Iterator[Array]:
     """Who would do most harm by varying more, from 0 to 1: the smallest group, or either end."""
     if _is_grouping(term, values):
         sizes = values.value_counts(sort=False)

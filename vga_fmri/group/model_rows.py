@@ -48,7 +48,7 @@ def contrast_weights(table: pd.DataFrame, factors: Sequence[Array], stratum: str
     return weights
 
 
-def indicators(levels: "pd.Series[str]") -> Array:
+def indicators(levels: pd.Series[str]) -> Array:
     return pd.get_dummies(levels).to_numpy(float)
 
 

@@ -101,7 +101,7 @@ class _Fit:
             return usual
         short = self._design(rows[rows[IS_SHORT]])
         sizes = [(len(design.members), len(design.cells)) for design in (usual, short)]
-        suffices = usual.stages == short.stages and all(map(keeps_enough, *sizes))
+        suffices = usual.stages == short.stages and all(map(keeps_enough, *sizes, strict=True))
         return usual if suffices and not usual.why_skipped else short
 
     def _design(self, rows: pd.DataFrame) -> Design:
@@ -109,7 +109,13 @@ class _Fit:
             tuple(self.question.order.sorted(rows["stage"])),
             variables_of([self.term]),
         )
-        design = Design(stages, (), self.everyone, {}, term=Term(str(self.hypothesis), self.label))
+        design = Design(
+            stages,
+            (),
+            self.everyone,
+            {},
+            term=Term(str(self.hypothesis), self.label, str(self.term)),
+        )
         if fault := too_few(rows[OWNER].nunique()) or small_group(self.term, rows):
             weights = mean_weights(rows)
             return replace(self._with_members(design, rows, weights), fault=fault)
@@ -136,6 +142,7 @@ class _Fit:
         term = Term(
             name=str(self.hypothesis),
             label=self.label,
+            formula=str(self.term),
             comparison=_comparison(factors, coded),
             tested=tested,
             nuisance=np.hstack(others if used[SAMPLING].nunique() > 1 else others[:1]),

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from itertools import combinations
 from typing import NamedTuple
 
@@ -18,6 +19,7 @@ from vga_fmri.settings import MIN_PARTICIPANTS
 from vga_fmri.stages.windows import Cell
 
 SPLIT_HALF, TEST_RETEST = "split-half", "test-retest"
+_MOST_PLACES = 10_000
 
 
 class Mean(NamedTuple):
@@ -66,13 +68,22 @@ def participant_values(
         items = by_stage[stage]
         having = (p for p in participants if p.volumes.get(stage))
         covered = np.array([store.coverage(stage_maps(p, stage)) for p in having])
+        scales = scales_of(store.layers, testable(store.layers, covered))
         cells = [cell for _, cell in items]
-        stored = thread_map(lambda item: store.scores(*item, scores), items, n_jobs)
-        for scale in scales_of(store.layers, testable(store.layers, covered)):
-            by_cell = np.array(list(map(scale, stored)))
+        read = thread_map(partial(_sampled, store, scales, scores), items, n_jobs)
+        for scale, by_cell in zip(scales, map(np.array, zip(*read, strict=True)), strict=True):
             values.means.extend(_means(scale, cells, by_cell[:, 0]))
             values.reliabilities.extend(_reliabilities(stage, scale, cells, by_cell))
     return values
+
+
+def _sampled(
+    store: Store, scales: list[Scale], scores: Sequence[str], item: tuple[Participant, Cell]
+) -> list[Array]:
+    """A cell's scores at each scale. A median needs only some evenly spaced places."""
+    stored = store.scores(*item, scores)
+    at_scales = (scale(stored) for scale in scales)
+    return [values[:, :: 1 + values.shape[1] // _MOST_PLACES].copy() for values in at_scales]
 
 
 def _means(scale: Scale, cells: list[Cell], asymmetries: Array) -> Iterator[Mean]:

@@ -81,7 +81,7 @@ class TestedMap:
     __test__ = False  # pytest would collect it by its name
 
     design: Design
-    test: "Test"
+    test: Test
     scale: Scale
     n_participants: int
     is_signed: bool

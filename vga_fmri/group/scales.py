@@ -20,7 +20,7 @@ class Averages:
     starts: Array
 
     @classmethod
-    def over(cls, groups: Sequence[Array]) -> "Averages":
+    def over(cls, groups: Sequence[Array]) -> Averages:
         return cls(np.concatenate(groups), np.cumsum([0, *map(len, groups[:-1])]))
 
     def __call__(self, stored: Array) -> Array:
@@ -45,7 +45,7 @@ class Scale:
     averages: Averages | None = None
 
     @classmethod
-    def of_means(cls, domain: Domain, groups: Sequence[Array]) -> "Scale":
+    def of_means(cls, domain: Domain, groups: Sequence[Array]) -> Scale:
         averages = Averages.over(groups)
         return cls(domain, np.ones(domain.shape, bool), averages.sources, averages)
 

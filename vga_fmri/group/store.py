@@ -61,7 +61,9 @@ class Store:
         sets = list(dict.fromkeys(map_sets))
         masks = thread_map(lambda n: np.packbits(everywhere(n, n("mask")) > 0), sets, n_jobs)
         size = int(np.prod(domain.shape))
-        anyones = np.unpackbits(np.bitwise_or.reduce(masks), count=size).astype(bool)
+        anyones = np.unpackbits(
+            np.bitwise_or.reduce([np.zeros(-(-size // 8), np.uint8), *masks]), count=size
+        ).astype(bool)
         self._masks = {
             names: np.unpackbits(mask, count=size).view(bool)[anyones]
             for names, mask in zip(sets, masks, strict=True)

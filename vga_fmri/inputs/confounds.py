@@ -59,7 +59,7 @@ class Confounds:
             }
 
     @classmethod
-    def of(cls, run: Run) -> "Confounds":
+    def of(cls, run: Run) -> Confounds:
         n_dummies = run.scrubbing.n_dummies
         return cls(run.confounds, run.data.path, n_dummies, run.n_volumes - n_dummies)
 

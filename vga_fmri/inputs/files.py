@@ -56,11 +56,11 @@ class BidsFile:
     def has(self, **entities: str | None) -> bool:
         return all(self.entities.get(key) == value for key, value in entities.items())
 
-    def applies_to(self, other: "BidsFile") -> bool:
+    def applies_to(self, other: BidsFile) -> bool:
         """Whether `other` has every entity of this file, as inheritance requires."""
         return has_entities(other.entities, self.entities)
 
-    def goes_with(self, run: "BidsFile", *own_entities: str) -> bool:
+    def goes_with(self, run: BidsFile, *own_entities: str) -> bool:
         """Whether this file is about that run, and not about another reconstruction or echo."""
         shared = tuple(entity for entity in self.acquisition if entity[0] not in own_entities)
         variant = {key: value for key, value in self.entities.items() if key in ("rec", "echo")}

@@ -28,7 +28,7 @@ class Channel:
     rate: float
     start: float
 
-    def read(self) -> "Trace":
+    def read(self) -> Trace:
         import pandas as pd  # these are slow to import, and most studies have no recordings
 
         from vga_fmri.physio import Trace

@@ -62,9 +62,12 @@ def _from_2(record: Record) -> Record:
     }
     columns = [name for graph in record["settings"]["graph"] for name in by_graph[graph]]
     columns += ["ava", "sd", "skewness"]
+    cells = [cell | {"columns": columns} for cell in record.get("cells", ())]
+    for cell in cells:
+        del cell["global_asymmetry"]  # a covariate of its controls, which now measure again
     return record | {
         "settings": record["settings"] | {"time_step": "native"},
-        "cells": [cell | {"columns": columns} for cell in record.get("cells", ())],
+        "cells": cells,
         "mean_asymmetry": 0.0,  # all tie, and so their sign flips go by name, as they did
     }
 

@@ -37,7 +37,7 @@ class Outputs:
         return self._state(".files")
 
     @classmethod
-    def participants(cls, out_dir: Path) -> list["Outputs"]:
+    def participants(cls, out_dir: Path) -> list[Outputs]:
         """Everyone who has been started in this folder."""
         names = {path.parent.name for path in out_dir.glob("sub-*/sub-*_record.json")}
         names |= {path.stem for path in out_dir.glob("logs/state/sub-*.unfinished")}
@@ -83,7 +83,7 @@ class Outputs:
             if stated not in (None, record_checksum(record)):
                 return {}
             return migrate(record, self.record_path)
-        except (FileNotFoundError, ValueError, LookupError, TypeError):
+        except FileNotFoundError, ValueError, LookupError, TypeError:
             return {}
 
     def listed_files(self) -> set[str]:

@@ -1,6 +1,7 @@
 """Writing results and their sidecars in a work folder, from where they are published."""
 
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
 from importlib import metadata
@@ -36,7 +37,10 @@ _LIBRARIES = (
 
 @cache
 def versions() -> dict[str, str]:
-    libraries = {name: metadata.version(name) for name in _LIBRARIES}
+    libraries = {}
+    for name in _LIBRARIES:
+        with suppress(metadata.PackageNotFoundError):  # niimath is an extra
+            libraries[name] = metadata.version(name)
     return {NAME: __version__, "python": python_version(), **libraries}
 
 

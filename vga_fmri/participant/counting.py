@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 
@@ -26,15 +26,13 @@ from vga_fmri.settings import Method
 from vga_fmri.stages.matching import Sample
 from vga_fmri.stages.windows import WindowSet
 
-Set = TypeVar("Set", Sample, WindowSet)
-
 
 class Share(NamedTuple):
     """One run's part in a sample or a set of windows."""
 
     n_nodes: float  # by their weights
     columns: Columns
-    global_columns: Columns  # of the mean over all places, before denoising
+    global_columns: Columns  # of the mean over all places, before denoising; windows have none
 
 
 @dataclass(frozen=True)
@@ -77,7 +75,7 @@ def count_run(
     by_sample, by_window_set, by_window = counter.count_places(n_jobs)
     of_global, masked, shares, timecourses = counter.count_global(), cleaned.masked, {}, {}
     if layout := counter.windows:
-        shares = _shares(window_sets, layout, by_window_set, of_global.window_sets)
+        shares = _shares(window_sets, layout, by_window_set, [{}] * len(window_sets))
         timecourses = {i: by_window[layout.graphs_of(own)] for i, own in window_sets.items()}
     return RunCounts(
         name=run.name,
@@ -85,7 +83,7 @@ def count_run(
         picture=masked.picture,
         is_centred=not masked.baseline,
         masked_out=masked.masked_out,
-        samples=_shares(samples, counter.pieces, by_sample, of_global.samples),
+        samples=_shares(samples, counter.pieces, by_sample, of_global),
         window_sets=shares,
         timecourses=timecourses,
     )
@@ -123,9 +121,10 @@ class _Counter:
         asymmetry = np.sum(thread_map(count, place_chunks(run.volumes), n_jobs), axis=0)
         return _Counted(by_sample.sets(), by_window_set.sets(), asymmetry)
 
-    def count_global(self) -> _Counted:
+    def count_global(self) -> list[Columns]:
         block = self._block(np.sign(self._run.slope) * self._run.global_signal[:, None])
-        return self._count([DegreeCdf(graph) for graph in self._graphs], block, None)
+        pieces = Pieces(block, self.pieces)
+        return _by_set({m: m.count(pieces) for m in map(DegreeCdf, self._graphs)}, 1)
 
     def _block(self, series: Array) -> Block:
         run, layout = self._run, self.pieces
@@ -148,7 +147,7 @@ class _Counter:
         return _Counted(by_sample, by_window_set, asymmetry)
 
 
-def _own(sets: Sequence[Set], run: Run) -> dict[int, Set]:
+def _own[Set: (Sample, WindowSet)](sets: Sequence[Set], run: Run) -> dict[int, Set]:
     """This run's part of each set that it has a part in."""
     parts = (replace(s, pieces=tuple(p for p in s.pieces if p.bold == run.name)) for s in sets)
     return {index: part for index, part in enumerate(parts) if part.pieces}
@@ -165,5 +164,5 @@ def _by_set(counted: dict[Measure, Sequence[Array] | Array], n_places: int) -> l
 def _shares(
     indices: Iterable[int], layout: Layout, of_places: list[Columns], of_global: list[Columns]
 ) -> dict[int, Share]:
-    shares = map(Share, layout.n_nodes.tolist(), of_places, of_global)
+    shares = map(Share, layout.n_nodes.tolist(), of_places, of_global, strict=True)
     return dict(zip(indices, shares, strict=True))

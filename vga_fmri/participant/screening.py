@@ -118,7 +118,7 @@ class _Events:
     changes: Array
 
     @classmethod
-    def of(cls, plan: Plan, run: Run, screened: RunScreening) -> "_Events":
+    def of(cls, plan: Plan, run: Run, screened: RunScreening) -> _Events:
         reasons = np.array(screened.reasons, object)
         start = int(np.argmax(reasons != SETTLING))
         firsts = (segment.first_volume for segment in plan.segments if segment.bold == run.name)

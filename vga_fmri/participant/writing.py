@@ -124,13 +124,12 @@ def _write_set(writer: Writer, maps: MapSet, summary: Summary, n_jobs: int) -> N
 
 def _write_windows(writer: Writer, windows: WindowSet, pooled: Pooled, summary: Summary) -> None:
     plan, graphs, values = summary.plan, summary.plan.method.mapping.graph, pooled.window_values()
-    main, names = DegreeCdf(graphs[0]), [score.name for score in window_scores(graphs)]
+    names = [score.name for score in window_scores(graphs)]
     in_session = [run.name for run in plan.runs if run.session == windows.session]
     cell = replace(
         plan.cell(windows),
         mean_fd=summary.screening.mean_displacement(windows.stage, in_session),
         moved_share=summary.screening.moved_share(windows.stage, in_session),
-        global_asymmetry=float(main.window_values(pooled.of_global_signal(main))[0, 0]),
         columns=names,
     )
     stored = _shortened(np.column_stack([values[name] for name in names]))

@@ -1,4 +1,4 @@
-"""The pip-only route: niimath realigns and crops, greedy registers."""
+"""The route without FSL: niimath realigns and crops, greedy registers."""
 
 import io
 import os
@@ -9,7 +9,6 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import nibabel as nib
-import niimath
 import numpy as np
 import scipy  # it loads `spatial`, which is slow to import, on first use
 from scipy import ndimage
@@ -199,6 +198,8 @@ def _centring(fixed: Array, fixed_grid: Grid, moving: Array, moving_grid: Grid) 
 
 
 def _niimath(folder: Path, arguments: str, n_jobs: int = 1) -> None:
+    import niimath  # an extra, which only this route needs
+
     environment = os.environ | {"OMP_NUM_THREADS": str(n_jobs), "FSLOUTPUTTYPE": "NIFTI"}
     subprocess.run([niimath.bin, *arguments.split()], cwd=folder, env=environment, check=True)
 

@@ -24,11 +24,11 @@ class Tissues:
     csf: Array
 
     @classmethod
-    def with_deep_csf(cls, grid: Grid, brain: Array, white_matter: Array, csf: Array) -> "Tissues":
+    def with_deep_csf(cls, grid: Grid, brain: Array, white_matter: Array, csf: Array) -> Tissues:
         depth = ndimage.distance_transform_edt(brain > 0.5, sampling=grid.zooms)
         return cls(grid, brain, white_matter, csf * (depth >= _VENTRICLE_DEPTH_MM))
 
-    def on(self, grid: Grid, to_own: Array) -> "Tissues":
+    def on(self, grid: Grid, to_own: Array) -> Tissues:
         """On another grid, whose mm `to_own` maps to this one's."""
         maps = self.brain, self.white_matter, self.csf
         return Tissues(grid, *(regrid(values, self.grid, grid, to_own) for values in maps))

@@ -113,7 +113,7 @@ def _methods(cohort: Cohort) -> dict[str, Any]:
 def _warnings(study: StudyResults) -> list[str]:
     cohort = study.cohort
     narrow = {name: share for outcome in study.outcomes for name, share in outcome.narrow.items()}
-    denoising = cohort.method.denoising
+    denoising, pooled = cohort.method.denoising, pooling_warning(cohort.repetition_times)
     plain = (
         "the maps were made with --cuts plain, as in version 0.1, and cuts at movements can make "
         "asymmetry. Run the level 'all' with the default."
@@ -122,7 +122,7 @@ def _warnings(study: StudyResults) -> list[str]:
     return [
         *([older] if cohort.version != __version__ else []),
         *([plain] if denoising.enabled and not denoising.guards_cuts else []),
-        *filter(None, [pooling_warning(cohort.repetition_times)]),
+        *([pooled] if pooled and not cohort.analysis.model else []),
         *(
             f"{name}: registration failed; {fate}. See {name}.html."
             for name, fate in cohort.misregistered.items()

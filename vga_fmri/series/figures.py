@@ -51,7 +51,7 @@ def plane_figure(components: dict[str, Components], windows: list[str]) -> Figur
     return figure
 
 
-def maps_figure(measures: Measures, windows: list[str], layout: "DataArray") -> Figure:
+def maps_figure(measures: Measures, windows: list[str], layout: DataArray) -> Figure:
     """The last of the windows that have the most data."""
     filled = np.isfinite(measures["delta_vga_hvg"]).sum(axis=1)
     shown = np.flatnonzero(2 * filled >= filled.max())[-1]
@@ -62,7 +62,7 @@ def maps_figure(measures: Measures, windows: list[str], layout: "DataArray") -> 
 
 
 def components_figure(
-    name: str, found: Components, windows: list[str], layout: "DataArray"
+    name: str, found: Components, windows: list[str], layout: DataArray
 ) -> Figure:
     figure = new_figure(5.5)
     maps, loadings = figure.subplots(2, 2, height_ratios=[3, 2])
@@ -85,7 +85,7 @@ def _component(found: Components, index: int) -> str:
     return f"PC{index + 1} ({found.explained[index]:.0%})"
 
 
-def _draw_map(axes: Axes, layout: "DataArray", values: Array, title: str) -> None:
+def _draw_map(axes: Axes, layout: DataArray, values: Array, title: str) -> None:
     field = layout.copy(data=values.reshape(layout.shape)).drop_attrs(deep=False).rename("")
     upright = next(
         (d for d in field.dims if str(d).lower().startswith(("lat", "y", "rlat"))), field.dims[0]

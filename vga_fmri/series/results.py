@@ -126,7 +126,7 @@ def _table_files(
 
 
 def _grid_files(
-    measures: Measures, components: dict[str, Components], labels: list[str], layout: "DataArray"
+    measures: Measures, components: dict[str, Components], labels: list[str], layout: DataArray
 ) -> dict[str, _Content]:
     from vga_fmri.series.grid import write_grid
 

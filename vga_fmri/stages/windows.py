@@ -76,7 +76,6 @@ class Cell:
     repetition_times: Sequence[float]
     mean_fd: float | None = None  # of all the volumes scored so, in mm
     moved_share: float | None = None  # of those volumes, censored for it
-    global_asymmetry: float | None = None  # of the mean signal, before denoising
     is_short: bool = False
     columns: Sequence[str] = ()  # the scores in its file, in their order
 

@@ -67,7 +67,7 @@ def heaviest_clusters(
         mark(block, marks)
         members, clusters = np.empty(n_voxels, np.int32), np.empty((2, n_voxels), np.int64)
         found = (clusters[1, : take_clusters(row, neighbours, members, clusters)] for row in marks)
-        return [masses.max(initial=0) for masses in found]
+        return [int(masses.max(initial=0)) for masses in found]
 
     return np.concatenate(thread_map(block_maxima, blocks, n_jobs))
 

@@ -21,7 +21,7 @@ class Model:
     owners: Array
 
     @classmethod
-    def of_mean(cls, scales: Array) -> "Model":
+    def of_mean(cls, scales: Array) -> Model:
         """For one row per participant, each multiplied by its scale."""
         return cls(scales[:, None], np.empty((len(scales), 0)), np.arange(len(scales)))
 
@@ -55,10 +55,10 @@ class Model:
         """What the nuisance leaves of `values` (rows, n)."""
         return without(values, self.nuisance_basis)
 
-    def among(self, rows: Array) -> "Model":
+    def among(self, rows: Array) -> Model:
         return Model(self.tested[rows], self.nuisance[rows], self.owners[rows])
 
-    def by_rows_present(self, values: Array) -> Iterator[tuple["Model", Array, Array]]:
+    def by_rows_present(self, values: Array) -> Iterator[tuple[Model, Array, Array]]:
         """For each pattern of NaN in `values` (rows, n): a model, its rows and its columns."""
         present = np.isfinite(values)
         if present.all():

@@ -37,7 +37,7 @@ class Prior:
     products: Array  # (rows, rows): the mean over places, each scaled to a total of 1
 
     @classmethod
-    def of(cls, residuals: Array, totals: Array, df: int) -> "Prior | None":
+    def of(cls, residuals: Array, totals: Array, df: int) -> Prior | None:
         """`df` follows from how much more the totals differ than chance makes them."""
         varies = totals > 0
         logs = np.log(totals[varies])
@@ -62,7 +62,7 @@ class Fit:
     prior: Prior | None
 
     @classmethod
-    def of(cls, model: Model, values: Array, moderate_variance: bool = False) -> "Fit":
+    def of(cls, model: Model, values: Array, moderate_variance: bool = False) -> Fit:
         residuals = model.residuals(values)
         totals = np.einsum("rv,rv->v", residuals, residuals)
         prior = Prior.of(residuals, totals, sum(model.df)) if moderate_variance else None
@@ -78,9 +78,7 @@ class Fit:
         bases = self._basis.T[None]
         return self._f(bases @ self.residuals, self.totals, self._prior_squares(bases)).ravel()
 
-    def flipped_maxima(
-        self, flips: Array, clustering: "Clustering | None", n_jobs: int = 1
-    ) -> Array:
+    def flipped_maxima(self, flips: Array, clustering: Clustering | None, n_jobs: int = 1) -> Array:
         """Under each flip, the heaviest cluster or, without a `clustering`, the largest F."""
         basis, (n_rows, n_places) = self._basis.astype("f4"), self.residuals.shape
         parts = chunks(n_places, max(_SUMS_PER_TILE // basis.shape[1] // 16, 1) * 16)

@@ -31,7 +31,7 @@ class Sample:
     tested: Array  # which of the scale's places those are
 
     @classmethod
-    def where_testable(cls, data: DesignData, scale: Scale, rows: Array) -> "Sample | None":
+    def where_testable(cls, data: DesignData, scale: Scale, rows: Array) -> Sample | None:
         model = data.design.model
         starts = np.unique(model.owners, return_index=True)[1]
         places = np.flatnonzero(scale.domain.testable(np.isfinite(rows[starts])))

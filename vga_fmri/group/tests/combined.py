@@ -37,11 +37,10 @@ class CombinedTest(Test):
 
     def run(self, data: DesignData) -> Iterator[TestedMap]:
         by_scale = data.rows(self.score)
-        brain = next(rows for scale, rows in by_scale.items() if scale.is_brain)
         for scale, rows in by_scale.items():
             if not (sample := Sample.where_testable(data, scale, rows)):
                 continue
-            smoothed = sample.rows.copy()
+            smoothed, (brain,) = sample.rows.copy(), (by_scale[s] for s in by_scale if s.is_brain)
             scale.domain.smooth(smoothed.T, sample.mask, COMBINED_FWHM)
             found, entities = _test(data, sample, smoothed), {"measure": COMBINED_TEST}
             tested = tabulate_model(self, data, sample, smoothed, *found, entities, "F")
