@@ -4,7 +4,7 @@
 
 Series are spatially smooth and autocorrelated, participants have unequal amounts of data, and
 everything goes through the package's own counting, designs and tests. A *setting* simulates its
-participants once; each of its studies shifts every participant's grid at random.
+participants' nights once, and each of its studies has noise of its own in them.
 """
 
 import argparse
@@ -48,7 +48,7 @@ def asymmetric(random, shape, strength):
     """Smooth red noise plus `strength` SD of brief upward events. Symmetric at strength 0."""
 
     def smooth(noise):
-        blurred = ndimage.gaussian_filter(noise, SMOOTH_VOXELS, axes=(0, 1, 2), mode="wrap")
+        blurred = ndimage.gaussian_filter(noise, SMOOTH_VOXELS, axes=(-4, -3, -2), mode="wrap")
         return blurred / blurred.std()
 
     series = smooth(red_noise(random, shape, random.uniform(0.3, 0.6)))
@@ -72,17 +72,20 @@ def night(random, stretches):
     return np.array(stages)
 
 
-def cohort(random, grid, stretches, strength, method=DEFAULT):
+def cohort(random, grid, stretches, strength, method=DEFAULT, n_studies=1):
+    """Each participant has a grid for each study, one after another."""
     people = []
     for number in range(PARTICIPANTS):
         stages = night(random, stretches)
-        series = asymmetric(random, (*grid, len(stages)), strength).reshape(-1, len(stages))
-        people.append(measured([Recording(str(number), series, stages)], method))
+        series = asymmetric(random, (n_studies, *grid, len(stages)), strength)
+        recording = Recording(str(number), series.reshape(-1, len(stages)), stages)
+        people.append(measured([recording], method))
     return people
 
 
-def shifted(person, grid, random):
-    return person.at(np.roll(person.places.reshape(grid), random.integers(grid), (0, 1, 2)).ravel())
+def in_study(people, number, grid):
+    size = np.prod(grid)
+    return [person.at(slice(number * size, (number + 1) * size)) for person in people]
 
 
 def unmatched(person):
@@ -118,7 +121,9 @@ def false_findings(maps):
 
 def null_setting(seed, n_studies=STUDIES_PER_SETTING, grid=GRID, draws=DRAWS, paper=True):
     random, rows = np.random.default_rng(seed), []
-    symmetric, skewed = cohort(random, grid, SIMILAR, 0), cohort(random, grid, UNLIKE, 2.0)
+    symmetric, skewed = (
+        cohort(random, grid, *kind, n_studies=n_studies) for kind in ((SIMILAR, 0), (UNLIKE, 2.0))
+    )
     cases = {
         "within a condition": (symmetric, STAGE),
         "between conditions": (symmetric, PAIR),
@@ -127,8 +132,9 @@ def null_setting(seed, n_studies=STUDIES_PER_SETTING, grid=GRID, draws=DRAWS, pa
     }
     for case, (people, stages) in cases.items():
         designs = stage_designs(people, [stages])
-        for study_seed in random.integers(2**32, size=1 if case == UNMATCHED else n_studies):
-            study = [shifted(person, grid, random) for person in people], designs, voxels(grid)
+        for number in range(1 if case == UNMATCHED else n_studies):
+            study = in_study(people, number, grid), designs, voxels(grid)
+            study_seed = random.integers(2**32)
             rows += [
                 {case: errors} for errors in false_findings(analyse(*study, study_seed, draws))
             ]

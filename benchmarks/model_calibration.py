@@ -3,7 +3,7 @@
     python -m benchmarks.model_calibration [--studies 500]
 
 A *setting* simulates its participants, and takes them through the package's own windows, designs
-and tests. Each of its studies shifts every participant's grid at random, and so meets new noise.
+and tests. Each of its studies has noise of its own in the same nights.
 """
 
 import argparse
@@ -17,14 +17,13 @@ from joblib import Parallel, delayed
 
 from benchmarks.calibration import (
     DEFAULT,
-    GRID,
     asymmetric,
     false_findings,
+    in_study,
     night,
     print_interval,
     print_rates,
     rates,
-    shifted,
     voxels,
 )
 from benchmarks.in_memory import Recording, analyse, measured, participants, regions
@@ -32,10 +31,11 @@ from vga_fmri.group.models import model_designs
 from vga_fmri.settings import Analysis, Settings
 
 STUDIES_PER_SETTING, DRAWS = 25, 399
+GRID = 6, 6, 6
 _PLACES = np.arange(np.prod(GRID)).reshape(GRID)
 DOMAINS = {
     "voxels": (voxels(GRID), _PLACES.ravel()),
-    "64 regions": (regions(64, 7), _PLACES[::2, ::2, ::2].ravel()),
+    "27 regions": (regions(27, 3), _PLACES[::2, ::2, ::2].ravel()),
 }
 # The range of the number of segments, and of their lengths.
 SOUND, BROKEN = ((2, 4), (150, 250)), ((4, 7), (27, 66))
@@ -101,12 +101,14 @@ CASES = {
 }
 
 
-def person(random, number, row, cells):
+def person(random, number, row, cells, n_studies):
     # People differ, and differently in each place.
-    strength, recordings = random.uniform(0.8, 1.6, (*GRID, 1)).astype(np.float32), []
+    strength, recordings = random.uniform(0.8, 1.6, (n_studies, *GRID, 1)).astype(np.float32), []
     for (session, stage), stretches in cells.items():
         stages = night(random, {stage: stretches})
-        series = asymmetric(random, (*GRID, len(stages)), strength).reshape(-1, len(stages))
+        series = asymmetric(random, (n_studies, *GRID, len(stages)), strength).reshape(
+            -1, len(stages)
+        )
         seconds = row.get("seconds", 2.0)
         recordings.append(Recording(f"{number:02}", series, stages, None, seconds, session=session))
     found, ageing = measured(recordings, DEFAULT), 0.02 * row.get("age", 0)
@@ -120,16 +122,16 @@ def person(random, number, row, cells):
 def setting(case, seed, n_studies=STUDIES_PER_SETTING):
     random, (who, formula, tests) = np.random.default_rng([seed, len(case)]), CASES[case]
     nights, studies = [(row, cells) for row, cells in who(random) if cells], []
-    people = [person(random, number, *own) for number, own in enumerate(nights)]
+    people = [person(random, number, *own, n_studies) for number, own in enumerate(nights)]
     table = pd.DataFrame([row for row, _ in nights], [p.names.participant for p in people])
     with tempfile.TemporaryDirectory() as folder:
         table.to_csv(f"{folder}/participants.tsv", sep="\t", index_label="participant_id")
         settings = Settings(Path(folder), Path(), analysis=Analysis(formula, tests))
         designs, _ = model_designs(settings, participants(people))
-    for study_seed in random.integers(2**32, size=n_studies):
-        moved = [shifted(own, GRID, random) for own in people]
+    for number, study_seed in enumerate(random.integers(2**32, size=n_studies)):
+        own = in_study(people, number, GRID)
         for name, (domain, places) in DOMAINS.items():
-            findings = analyse([p.at(places) for p in moved], designs, domain, study_seed, DRAWS)
+            findings = analyse([p.at(places) for p in own], designs, domain, study_seed, DRAWS)
             studies += [{f"{case}, {name}": errors} for errors in false_findings(findings)]
     return studies
 

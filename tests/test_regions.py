@@ -75,12 +75,11 @@ def test_effects_and_intervals_equal_scipys(study):
         f"signed-{graph}": np.apply_along_axis(asymmetry, 2, windows, graph).mean(axis=1)
         for graph in ("vg", "hvg")
     }
-    centred = windows - windows.mean(axis=2, keepdims=True)
 
     def variance(x):
-        return x[:, 1:-1][(x[:, 1:-1] > x[:, :-2]) & (x[:, 1:-1] > x[:, 2:])].var(ddof=1)
+        return x[1:-1][(x[1:-1] > x[:-2]) & (x[1:-1] > x[2:])].var(ddof=1)
 
-    effects["ava"] = np.log([variance(own) / variance(-own) for own in centred])
+    effects["ava"] = np.log([[variance(x) / variance(-x) for x in own] for own in windows]).mean(1)
     for test, values in effects.items():
         t = stats.ttest_1samp(values, 0)
         expected = [values.mean(), *t.confidence_interval(), t.statistic, t.pvalue]

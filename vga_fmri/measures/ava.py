@@ -22,12 +22,28 @@ class Ava(Measure):
 
     def count(self, pieces: Pieces) -> Array:
         """The scatter of peaks and of pits in units of the run's variance, each with its dof."""
+        total = pieces.layout.total
         if pieces.layout.is_levelled:  # these can be too short for two peaks each
-            return self.count_windows(pieces)
-        return _columns(pieces.layout.total(_scatter(pieces.extrema)), pieces)
+            scatter = _scatter(total(pieces.extrema))
+        else:
+            scatter = total(_scatter(pieces.extrema))
+        variance = pieces.powers[0] / pieces.n_nodes
+        scatter[:, :, 0] /= np.maximum(variance[:, None], np.finfo(np.float32).tiny)
+        return scatter.reshape(len(scatter), 4, -1).swapaxes(1, 2)
 
     def count_windows(self, windows: Stretches) -> Array:
-        return _columns(_scatter(windows.layout.total(windows.extrema)), windows)
+        """The weight of the windows that have an AVA, and the sum of theirs.
+
+        The log of pooled variances would be biased by how many windows a participant has.
+        """
+        ava = log_variance_ratio(np.moveaxis(_scatter(windows.extrema), 3, 1))
+        columns = np.stack([np.isfinite(ava), np.nan_to_num(ava)], axis=2, dtype=np.float32)
+        return windows.layout.total(columns)
+
+    def window_values(self, totals: Totals) -> Array:
+        weight, total = totals.columns.T
+        with np.errstate(invalid="ignore"):
+            return np.asarray(total / weight)[:, None]
 
     def maps(self, sides: Sequence[Totals]) -> Iterator[Map]:
         for side in sides:
@@ -41,9 +57,3 @@ def _scatter(extrema: Array) -> Array:
     centred = squares - total**2 / np.maximum(number, 1e-9)
     centred *= (number > 1) & (centred > _ROUNDING * squares)
     return np.stack([centred, np.maximum(number - 1, 0)], axis=2)
-
-
-def _columns(scatter: Array, stretches: Stretches) -> Array:
-    variance = stretches.powers[0] / stretches.n_nodes
-    scatter[:, :, 0] /= np.maximum(variance[:, None], np.finfo(np.float32).tiny)
-    return scatter.reshape(len(scatter), 4, -1).swapaxes(1, 2)
