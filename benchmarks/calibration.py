@@ -34,7 +34,7 @@ from vga_fmri.stages.vocabulary import UNSCORED
 
 PARTICIPANTS = 16
 STUDIES_PER_SETTING = 25
-GRID = 8, 8, 8
+GRID, NULL_GRID = (8, 8, 8), (6, 6, 6)
 DEFAULT, PLAIN = (Method(denoising=Denoising("censor", cuts=c)) for c in ("guarded", "plain"))
 SMOOTH_VOXELS, VOXEL_MM = 1.0, 4.0
 UNMATCHED = "the same without matching (not a default)"
@@ -51,7 +51,8 @@ def asymmetric(random, shape, strength):
         blurred = ndimage.gaussian_filter(noise, SMOOTH_VOXELS, axes=(-4, -3, -2), mode="wrap")
         return blurred / blurred.std()
 
-    series = smooth(red_noise(random, shape, random.uniform(0.3, 0.6)))
+    grids = (red_noise(random, shape[-4:], r) for r in random.uniform(0.3, 0.6, shape[:-4] or 1))
+    series = smooth(np.reshape(list(grids), shape))
     if np.any(strength):
         onsets = smooth(random.standard_normal(shape, np.float32)) > 1.28  # a tenth of the time
         events = ndimage.convolve1d(np.float32(onsets), [0.5, 1, 0.5])
@@ -119,7 +120,7 @@ def false_findings(maps):
         yield {family: any(result.survives_study for result in results)}
 
 
-def null_setting(seed, n_studies=STUDIES_PER_SETTING, grid=GRID, draws=DRAWS, paper=True):
+def null_setting(seed, n_studies=STUDIES_PER_SETTING, grid=NULL_GRID, draws=DRAWS, paper=True):
     random, rows = np.random.default_rng(seed), []
     symmetric, skewed = (
         cohort(random, grid, *kind, n_studies=n_studies) for kind in ((SIMILAR, 0), (UNLIKE, 2.0))

@@ -31,7 +31,7 @@ from vga_fmri.group.models import model_designs
 from vga_fmri.settings import Analysis, Settings
 
 STUDIES_PER_SETTING, DRAWS = 25, 399
-GRID = 6, 6, 6
+GRID = 5, 5, 5
 _PLACES = np.arange(np.prod(GRID)).reshape(GRID)
 DOMAINS = {
     "voxels": (voxels(GRID), _PLACES.ravel()),
@@ -139,10 +139,13 @@ def setting(case, seed, n_studies=STUDIES_PER_SETTING):
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--studies", type=int, default=500)
+    parser.add_argument("--only", nargs="+", choices=CASES, default=CASES)
     parser.add_argument("--nprocs", type=int, default=-1)
     options = parser.parse_args()
     seeds = range(options.studies // STUDIES_PER_SETTING)
-    found = Parallel(options.nprocs)(delayed(setting)(case, s) for case in CASES for s in seeds)
+    found = Parallel(options.nprocs)(
+        delayed(setting)(case, s) for case in options.only for s in seeds
+    )
     print_rates("null", rates(study for studies in found for study in studies))
     print_interval(options.studies)
 

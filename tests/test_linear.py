@@ -211,7 +211,7 @@ def test_the_factor_brings_an_inflated_error_rate_down(sizes, n_places):
 
 
 @pytest.mark.parametrize(
-    ("sizes", "factor"), [((8, 8), 1), ((12, 40), 1), ((2, 20), None), ((3, 20), None)]
+    ("sizes", "factor"), [((8, 8), 1), ((25, 50), 1), ((2, 20), None), ((3, 20), None)]
 )
 def test_usual_designs_need_no_factor_and_some_have_none(sizes, factor):
     model, sd = two_groups(*sizes)

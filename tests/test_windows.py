@@ -223,3 +223,10 @@ def test_the_time_course_is_written_and_drawn(finished):
     )
     heights = np.array(re.findall(r"[ML][\d.]+ ([\d.]+)", line), float)
     assert np.corrcoef(heights, course["asymmetry_vg"])[0, 1] < -0.999  # an SVG's y points down
+
+
+def test_ava_does_not_depend_on_how_much_data_there_is():
+    series = np.random.default_rng(0).exponential(size=(1100, 3000))
+    stages = np.repeat(["brief", "long"], [60, 1040])
+    windows = vga.measure(series, stages, repetition_time=2, min_volumes=40, graph="vg").windows
+    assert abs(stats.ttest_rel(windows["brief"]["ava"], windows["long"]["ava"]).statistic) < 3

@@ -12,7 +12,8 @@ from vga_fmri.stats.linear import Model
 
 # The first is the 95 % bound on the rate that 500 null studies would show of a valid test.
 _TOLERATED_RATE, _AIMED_RATE, _HOPELESS_RATE = 0.07, 0.06, 0.125
-_ENOUGH_PARTICIPANTS = 16  # who carry the test; with so many, the rate is held
+_TAIL_P = 0.01
+_ENOUGH_PARTICIPANTS = 24  # who carry the test; with so many, the rate is held
 _N_STUDIES, _PLACES_PER_MAP, _N_FLIPS = 4096, 32, 199
 
 
@@ -25,12 +26,16 @@ def p_factor(model: Model, spreads: Iterable[Array]) -> float | None:
     if 1 / (shares @ shares) >= _ENOUGH_PARTICIPANTS:
         return 1.0
     nulls = [np.sort(p) for sd in spreads for p in _null_p_values(model, sd)]
-    rate = max((np.mean(p <= FAMILY_P) for p in nulls), default=0)
-    if rate <= _TOLERATED_RATE:
+    if not nulls:
+        return 1.0
+    rate = max(np.mean(p <= FAMILY_P) for p in nulls)
+    # Correcting across maps reads each null far into its tail, where flips miss by more.
+    in_tail = np.mean([np.mean(p <= _TAIL_P) for p in nulls]) / _TAIL_P
+    if max(rate, in_tail * FAMILY_P) <= _TOLERATED_RATE:
         return 1.0
     too_frequent = min(p[int(_AIMED_RATE * len(p))] for p in nulls)
     safe = max(p[p < too_frequent].max(initial=0) for p in nulls)
-    return float(FAMILY_P / safe) if safe and rate < _HOPELESS_RATE else None
+    return float(max(FAMILY_P / safe, in_tail)) if safe and rate < _HOPELESS_RATE else None
 
 
 def _null_p_values(model: Model, sd: Array) -> Iterator[Array]:

@@ -1,5 +1,7 @@
 """Family-wise inference without clusters: each place against the largest statistic of all."""
 
+from functools import cache
+
 import numpy as np
 from scipy import special
 
@@ -19,7 +21,7 @@ def largest_statistic_test(scores: Scores, flips: Array, n_jobs: int = 1) -> Clu
     Places differ in their participants and in ε, so the statistic is the corrected p, as a z.
     """
     anova, (n, k, n_places) = test_scores(scores), scores.values.shape
-    floor = _least_p(k, np.unique(scores.counts))
+    floor = _least_p(k, tuple(np.unique(scores.counts).tolist()))
 
     def block_maxima(block: slice) -> Array:
         sums = (flips[block] @ scores.values.reshape(n, -1)).reshape(-1, k, n_places)
@@ -56,8 +58,9 @@ def rank_places(anova: Anova, maxima: Array) -> Clusters:
     )
 
 
-def _least_p(k: int, counts: Array) -> Array:
+@cache
+def _least_p(k: int, counts: tuple[int, ...]) -> Array:
     """For an F up to each of `_FLOOR_F`, and beyond them, a p that no ε or count goes below."""
     df = k * np.linspace(1 / k, 1, _FLOOR_EPSILONS)[:, None, None]
-    p = special.fdtrc(df, df * (counts[:, None] - 1), _FLOOR_F)
+    p = special.fdtrc(df, df * (np.array(counts)[:, None] - 1), _FLOOR_F)
     return np.append(0.9 * p.min(axis=(0, 1)), 0)  # with room for the ε between those tried
