@@ -121,7 +121,9 @@ def test_study_wide_p_lies_between_the_ties_of_the_smallest_p_of_all_maps(study)
     wake, sleep = (stored(f"stage-{stage}_windows") for stage in STAGES)
     for column in (0, 3, 5):  # the asymmetry of each graph, and AVA
         differences += [values[..., [column]] for values in (wake, sleep, wake - sleep)]
-    differences += [np.nanmean(values, axis=1, keepdims=True) for values in differences]  # brain
+    differences += [
+        np.nanmean(values, axis=1, keepdims=True) for values in differences[6:]
+    ]  # brain
     rarest = np.ones(2**N)
     for values in differences:
         least = np.ones(2**N)

@@ -52,13 +52,16 @@ def study(tmp_path_factory):
     return root
 
 
-def test_the_summary_has_every_test_at_both_scales_whether_or_not_it_survives(study):
+def test_the_summary_has_every_score_at_both_scales_whether_or_not_it_survives(study):
     summary, results = (table(study / "out/group", f"{n}.tsv") for n in ("summary", "results"))
     assert list(summary) == list(results) and set(results["region"]) == set(NAMES)
     assert set(summary.groupby(["contrast", "test"]).region.agg(frozenset)) == {
         frozenset({"brain", "Vis", "Cont"})
     }
-    assert set(summary["test"]) == set(results["test"]) and summary["ci_low"].notna().all()
+    assert (
+        set(summary["test"]) == set(results["test"]) - {"anova-vg"}
+        and summary["ci_low"].notna().all()
+    )
     vis = summary.query("test == 'combined' and region == 'Vis'").set_index("contrast")
     assert (vis["p_study"] <= 0.05).to_dict() == {
         "deep": False,
@@ -124,11 +127,9 @@ def test_every_count_of_participants_agrees_and_the_others_are_named(study):
         N - 1,
         reason,
     ]
-    for name in ("results", "summary"):
-        n = table(study / "out/group", f"{name}.tsv").query("contrast == 'deep'").groupby("test").n
-        assert n.agg(set).to_dict() == {"anova-vg": {N}} | {
-            t: {N - 1} for t in ("combined", "signed-vg", "ava")
-        }
+    rows = pd.concat(table(study / "out/group", f"{name}.tsv") for name in ("results", "summary"))
+    counts = rows.query("contrast == 'deep'").groupby("test").n.agg(set).to_dict()
+    assert counts == {"anova-vg": {N}} | {t: {N - 1} for t in ("combined", "signed-vg", "ava")}
     page = (study / "out/index.html").read_text()
     assert reason in page and f"deep: all other tests, on windows</td><td>{N - 1}<" in page
 
@@ -138,7 +139,8 @@ def test_any_two_conditions_or_sessions_are_compared_without_the_participant_lev
     assert run(*group, "--contrast=recovery:deep", "--name=pair") == 0
     assert "recoveryvsdeep gets no ANOVA" in capsys.readouterr().err
     pair = table(study / "out/group-pair", "summary.tsv").query("contrast == 'recoveryvsdeep'")
-    assert "anova-vg" not in set(pair["test"])
+    places = table(study / "out/group-pair", "results.tsv").query("contrast == 'recoveryvsdeep'")
+    assert set(places["test"]) == {"combined", "signed-vg", "ava"}
     assert pair.query("test == 'combined' and region == 'brain'").p_study.item() <= 0.05
     assert run(*group, "--compare", "session=ses-1:3", "--name=sessions") == 0
     assert set(table(study / "out/group-sessions", "tests.tsv")["effect"]) == {"1 minus 3"}

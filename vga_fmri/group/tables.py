@@ -51,7 +51,7 @@ class Tables:
         if self.cohort.atlas:
             description += "; and each region, from the mean of its voxels' measures"
         self._write("results", RESULT_COLUMNS, places, description)
-        description = "The whole brain and each network, under each test"
+        description = "The whole brain and each network, under each test but the ANOVAs"
         self._write("summary", RESULT_COLUMNS, summary, description)
         description = "What survives the headline test across the study, at every scale"
         self._write("findings", (*RESULT_COLUMNS, "scale", "stands_out"), found, description)

@@ -56,7 +56,7 @@ def _summary(study: StudyResults) -> str:
         return "Nothing could be tested: too few participants have enough data."
     cohort, n_found = study.cohort, len(study.findings)
     n, n_all = (
-        len({name for design in tested for name in design.measured}),
+        len({name for design in tested for name in design.entered}),
         len(cohort.participants),
     )
     what = ", ".join(design.title for design in tested)

@@ -43,7 +43,9 @@ class AnovaTest(Test):
             return
         driving = data.segment_maps("drivingdegree", [{"graph": self.graph}])
         for scale, curves in data.curves(self.graph).items():
-            yield self._at(data, scale, curves, known_mean(driving[scale][:, 0, 0]))
+            # Cuts leave a small bias in whole segments, which a mean over places would add up.
+            if not scale.is_summary:
+                yield self._at(data, scale, curves, known_mean(driving[scale][:, 0, 0]))
 
     def _at(self, data: DesignData, scale: Scale, curves: Array, driving: Array) -> TestedMap:
         design, asymmetry = data.design, scored(SCORES[self.graph][0], curves)

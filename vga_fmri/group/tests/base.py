@@ -83,7 +83,7 @@ class Test(ABC):
 
     @abstractmethod
     def run(self, data: DesignData) -> Iterator[TestedMap]:
-        """A map for each scale; none if the test does not apply to the design."""
+        """A map for each scale that it applies to; none if it does not apply to the design."""
 
     def tabulate(self, data: DesignData, sample: Sample, found: Statistics) -> TestedMap:
         return TestedMap(
