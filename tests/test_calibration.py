@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from oracle import weighted_t
 from scipy import stats
-from shared import DATA, needs_data
+from shared import DATA, needs_data, slow
 
 from benchmarks import (
     calibration,
@@ -105,7 +105,10 @@ def test_a_strong_effect_is_found_by_both_anovas_and_by_ava():
     assert found["VG F"] and found["HVG F"] and found["AVA t"]
 
 
-@pytest.mark.parametrize("name", preprocessing_nulls.NUISANCES)
+@pytest.mark.parametrize(
+    "name",
+    [pytest.param(n, marks=[slow] * (n == "head motion")) for n in preprocessing_nulls.NUISANCES],
+)
 def test_default_preprocessing_lets_no_nuisance_through(name):
     def typical_t(people, designs, domain):
         (design,), (_, rows) = designs, in_memory.rows_of(people, designs[0], domain)

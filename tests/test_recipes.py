@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from shared import DATA, needs_data
+from shared import DATA, needs_data, slow
 from studies import GRID, HEAD, REPOSITORY, anatomy, maps, plans, run, save, table
 
 import vga_fmri as vga
@@ -77,7 +77,7 @@ def test_public_labels_are_read_as_they_are(tmp_path, name, expected, note):
 
 
 @needs_data
-@pytest.mark.skipif("VGA_SLOW" not in os.environ, reason="takes minutes; set VGA_SLOW=1")
+@slow
 @pytest.mark.parametrize(("name", "skipped"), [("ds003768", ["N3", "WvsN3"]), ("ds003574", [])])
 def test_recipes_reach_the_maps_on_stand_in_images(tmp_path, name, skipped):
     random, frontal = np.random.default_rng(0), REGIONS[0]

@@ -11,7 +11,7 @@ from oracle import ts2vg_cdf
 from positions import distances_from_fsl, known_motion, sampled_positions, template_difference
 from scipy import ndimage
 from scipy.spatial.transform import Rotation
-from shared import DATA, needs_data
+from shared import DATA, needs_data, slow
 from studies import GRID, HEAD, SPACE, events, load, run, save, standard_run
 
 from benchmarks import coregistration
@@ -65,7 +65,7 @@ def test_builtin_finds_a_known_head_in_any_orientation(tmp_path, other_session):
 
 
 @needs_data
-@pytest.mark.parametrize("scan", ["epi", "slab"])
+@pytest.mark.parametrize("scan", [pytest.param("epi", marks=slow), "slab"])
 def test_a_real_epi_is_found_wherever_its_header_puts_it(tmp_path, scan):
     names = "T1w.nii.gz", f"{scan}.nii.gz", f"T1w-to-{scan}.txt"
     tries = coregistration.errors(*(DATA / "pycortex-S1" / name for name in names), tmp_path)
@@ -89,7 +89,7 @@ def test_misalignment_is_told_from_alignment():
 
 
 @needs_data
-@pytest.mark.parametrize("shading_mm", [np.inf, 130])
+@pytest.mark.parametrize("shading_mm", [pytest.param(np.inf, marks=slow), 130])
 def test_the_real_participant_lands_where_fsl_puts_it(tmp_path, shading_mm):
     bids = shutil.copytree(DATA / "studyforrest", tmp_path / "bids", copy_function=shutil.copyfile)
     t1w = open_image(next(bids.rglob("*T1w.nii.gz")))

@@ -1,5 +1,7 @@
 """A finding's participants, and what its controls leave of it."""
 
+import textwrap
+
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
@@ -36,7 +38,11 @@ def controls_figure(finding: Finding) -> Figure:
         people.set_xticks([0, 0.45], ["each participant", "mean"])
         people.set(xlim=(-0.3, 0.7), xlabel=" − ".join(design.stages))
     where = finding.where if len(finding.results) == 1 else result.location["region"]
-    people.set_title(where[:50], size=10, parse_math=False)
+    people.set_title(
+        textwrap.shorten(where, 48, placeholder=" …") if " " in where else where,
+        size=10,
+        parse_math=False,
+    )
     people.set_ylabel("asymmetry")
     people.locator_params("y", nbins=4)
     _draw_controls(figure.add_axes((0.59, 0.2, 0.28, 0.68)), checks, colour)

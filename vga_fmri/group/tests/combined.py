@@ -22,9 +22,9 @@ class CombinedTest(Test):
     is_headline = True
     section = "headline"
     sentence = (
-        "The primary test was of the first graph's score, with variances shrunk by empirical Bayes "
-        "(Smyth, 2004). A result stood out from the whole brain if it also survived once each "
-        "participant's whole-brain mean was subtracted."
+        "The primary test was of one graph's score (the natural graph's, if it was built), with "
+        "variances shrunk by empirical Bayes (Smyth, 2004). A result stood out from the whole "
+        "brain if it also survived once each participant's whole-brain mean was subtracted."
     )
 
     @property
