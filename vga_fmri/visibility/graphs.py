@@ -15,7 +15,6 @@ from vga_fmri.visibility.one_series import fill_degrees
 
 _SAMPLES_PER_CHUNK = 1 << 17  # its doubles and degrees stay in the processor's cache
 _CHUNKS_PER_TASK = 4
-_FEWEST_IN_LANES = 8  # series; fewer are faster one at a time
 _MOST_BINS_IN_LANES = 64
 _NO_DEGREES, _NO_COUNTS = np.empty((0, 2, 0), np.int32), np.empty((0, 2, 0), np.int64)
 _NOT_FINITE = "x holds NaN or infinity; split the series at its gaps, or drop it"
@@ -69,13 +68,16 @@ def degree_counts(
     if not isinstance(max_degree, int | np.integer) or max_degree < 0:
         raise ValueError(f"max_degree must be a whole number from 0, not {max_degree!r}")
 
+    def histograms(both: Array) -> Array:
+        counts = np.zeros((len(both), 2, max_degree + 2), np.int64)
+        add_counts(both, 0, both.shape[2], counts)
+        return counts
+
     def count(rows: Array, counts: Array) -> None:
         if not _suits_lanes(rows) or counts.shape[2] > _MOST_BINS_IN_LANES:
-            add_counts(both_degrees(rows, graph), 0, rows.shape[1], counts)
+            counts[:] = histograms(both_degrees(rows, graph))
         elif len(doubtful := fill_many(_doubles(rows), _is_natural(graph), _NO_DEGREES, counts)):
-            redone = np.zeros_like(counts[doubtful])
-            add_counts(_one_at_a_time(rows[doubtful], graph), 0, rows.shape[1], redone)
-            counts[doubtful] = redone
+            counts[doubtful] = histograms(_one_at_a_time(rows[doubtful], graph))
 
     return _per_series(count, _series(x, axis), (2, max_degree + 2), np.int64, n_jobs)
 
@@ -210,7 +212,7 @@ def _is_natural(graph: str) -> bool:
 
 
 def _suits_lanes(rows: Array) -> bool:
-    return len(rows) >= _FEWEST_IN_LANES and rows.shape[1] <= LONGEST
+    return len(rows) >= FLOATS and rows.shape[1] <= LONGEST
 
 
 def _one_at_a_time(rows: Array, graph: str) -> Array:
@@ -234,10 +236,10 @@ def _per_series(
     dtype: type,
     n_jobs: int = 1,
 ) -> Array:
-    """Call `fill(rows, their zeroed results)` on chunks of the series."""
+    """Call `fill(rows, room for their results)` on chunks of the series."""
     # Merging the axes in the array's own order spares a copy of an image as nibabel gives it.
     rows = series.reshape(-1, series.shape[-1], order="A")
-    results: Array = np.zeros((len(rows), *shape), dtype)
+    results: Array = np.empty((len(rows), *shape), dtype)
     n_rows = _SAMPLES_PER_CHUNK // rows.shape[1]
     parts = chunks(len(rows), max(n_rows // FLOATS, 1) * FLOATS if _suits_lanes(rows) else n_rows)
 

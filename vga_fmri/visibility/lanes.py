@@ -119,6 +119,18 @@ def load(builder: ir.IRBuilder, vector: ir.Type, array: ir.Value, start: ir.Valu
     return builder.load(_address(builder, array, start, vector), align=1)
 
 
+@_instruction(lambda array, start, stride: _VECTOR_OF[array.dtype] if array.layout == "C" else None)
+def load_strided(
+    builder: ir.IRBuilder, vector: ir.Type, array: ir.Value, start: ir.Value, stride: ir.Value
+) -> ir.Value:
+    values = vector(None)
+    for lane in range(vector.count):
+        position = builder.add(start, builder.mul(stride, stride.type(lane)))
+        value = builder.load(_address(builder, array, position, vector.element))
+        values = builder.insert_element(values, value, ir.IntType(32)(lane))
+    return values
+
+
 @_instruction(lambda array, start, values: types.void if array.layout == "C" else None)
 def store(
     builder: ir.IRBuilder, _: ir.Type, array: ir.Value, start: ir.Value, values: ir.Value

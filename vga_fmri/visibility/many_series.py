@@ -17,6 +17,7 @@ from vga_fmri.visibility.lanes import (
     floats,
     larger,
     load,
+    load_strided,
     magnitude,
     power_of_two_below,
     rounded,
@@ -190,42 +191,49 @@ def _sweep_exactly(given: Array, natural: bool, space: Workspace) -> int:
 
 
 @inlined
-def _write_counts(space: Workspace, n: int, pairs: Array, histograms: Array) -> None:
+def _gather(rows: Array, first: int, given: Array) -> None:
+    """Put the rows from `first` into the lanes."""
+    n = len(given)
+    for half in range(0, FLOATS, DOUBLES):
+        for time in range(n):
+            store(given, time * FLOATS + half, load_strided(rows, (first + half) * n + time, n))
+
+
+@inlined
+def _write_counts(space: Workspace, n: int, pairs: Array, histograms: Array, first: int) -> None:
     below, n_bins = counts(0), histograms.shape[2]
     for degree in range(1, n_bins):  # no node has degree 0
         at_most = count_at_most(space, n, degree) if degree < n_bins - 1 else counts(n)
         store(pairs, degree * COUNTS, at_most - below)
         below = at_most
-    for lane in range(np.uintp(len(histograms))):
-        for view in range(np.uintp(2)):
-            for bin_ in range(np.uintp(n_bins)):
-                histograms[lane, view, bin_] = pairs[bin_, lane, view]
+    for lane in range(np.uintp(FLOATS)):
+        for bin_ in range(np.uintp(n_bins)):
+            histograms[np.uintp(first) + lane, 0, bin_] = pairs[bin_, lane, 0]
+            histograms[np.uintp(first) + lane, 1, bin_] = pairs[bin_, lane, 1]
 
 
 @compiled
 def fill_many(rows: Array, natural: bool, degrees: Array, histograms: Array) -> Array:
     """Fill `degrees` (rows, 2, n) and their `histograms` (rows, 2, bins), unless empty.
 
-    The last bin is open. Returns the rows whose results rounding may have spoilt.
+    There must be a row for each lane, at least. The last bin is open. Returns the rows whose
+    results rounding may have spoilt.
     """
     n = rows.shape[1]
     space, given = workspace(n), empty_vectors(2 * n).view(np.float64).reshape(n, FLOATS)
     by_lane = space.degrees.reshape(n, FLOATS, 2)
     pairs = np.zeros((histograms.shape[2], FLOATS, 2), np.uint16)
-    is_spoilt = np.empty(len(rows) + FLOATS, np.bool_)
-    for first in range(0, len(rows), FLOATS):
-        part = slice(first, first + FLOATS)
-        for lane in range(np.uintp(FLOATS)):
-            row = np.uintp(np.minimum(first + np.intp(lane), len(rows) - 1))
-            for time in range(np.uintp(n)):
-                given[time, lane] = rows[row, time]
+    is_spoilt = np.empty(len(rows), np.bool_)
+    for start in range(0, len(rows), FLOATS):
+        first = min(start, len(rows) - FLOATS)  # the last group overlaps the one before
+        _gather(rows, first, given)
         spoilt = _sweep_exactly(given, natural, space)
         for lane in range(FLOATS):
             is_spoilt[first + lane] = (spoilt >> lane) & 1
         if len(histograms):
-            _write_counts(space, n, pairs, histograms[part])
-        for lane in range(min(len(degrees) - first, FLOATS)):
+            _write_counts(space, n, pairs, histograms, first)
+        for lane in range(FLOATS if len(degrees) else 0):
             for view in range(2):
                 for time in range(n):
                     degrees[first + lane, view, time] = by_lane[time, lane, view]
-    return np.flatnonzero(is_spoilt[: len(rows)])
+    return np.flatnonzero(is_spoilt)

@@ -31,7 +31,7 @@ from vga_fmri.visibility.lanes import (
 ROUNDED, KEEPING_TIES, CHECKED = range(3)
 NEAR = 24  # so many samples ahead are never skipped
 SHORT = 64  # nothing is skipped in a series up to this length
-_SHORT_HORIZONTAL = 36  # up to here, trying every pair beats the HVG's stack
+_SHORT_HORIZONTAL = 64  # up to here, trying every pair beats the HVG's stack
 _STEPS_PER_TRIM = 16  # of that stack; a depth that changed at every step would be mispredicted
 _BLOCK_BITS = 3
 _BLOCK = 1 << _BLOCK_BITS  # samples in each of the pyramid's smallest blocks
