@@ -54,7 +54,7 @@ def test_degrees_are_exact(kind, graph):
 @pytest.mark.parametrize("kind", KINDS)
 def test_many_series_at_once_equal_each_alone(kind, graph):
     random = np.random.default_rng(6)
-    for n in (2, 3, 9, 64, 65, 83, 700):
+    for n in (2, 3, 9, 64, 65, 129, 163, 700):
         x = np.array([KINDS[kind](random, n) for _ in range(19)])
         for view in VIEWS:
             alone = [vga.degrees(series, graph, view) for series in x]

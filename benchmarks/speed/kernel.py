@@ -43,7 +43,7 @@ def many_series(bids_dir, folder):
     for name, x in inputs(brain):
         same = agreement(counts(x), peer_counts(x))
         both_views = x.astype(float), -x.astype(float)
-        ours, theirs = best_times(partial(counts, x), partial(peer_edges, both_views), repeats=5)
+        ours, theirs = best_times(partial(counts, x), partial(peer_edges, both_views), repeats=9)
         row(
             name,
             x.shape[1],

@@ -29,11 +29,11 @@ from vga_fmri.visibility.lanes import (
 
 # How slopes are compared. Only a division keeps samples in line tied, and it is slower.
 ROUNDED, KEEPING_TIES, CHECKED = range(3)
-NEAR = 24  # so many samples ahead are never skipped
-SHORT = 64  # nothing is skipped in a series up to this length
+NEAR = 16  # so many samples ahead are never skipped
+SHORT = 128  # nothing is skipped in a series up to this length
 _SHORT_HORIZONTAL = 64  # up to here, trying every pair beats the HVG's stack
 _STEPS_PER_TRIM = 16  # of that stack; a depth that changed at every step would be mispredicted
-_BLOCK_BITS = 3
+_BLOCK_BITS = 5
 _BLOCK = 1 << _BLOCK_BITS  # samples in each of the pyramid's smallest blocks
 _MOST_LEVELS = 32
 _ALL_BUT_SIGN = 0x7FFF
