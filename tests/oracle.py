@@ -4,7 +4,7 @@ from fractions import Fraction
 from itertools import combinations
 
 import numpy as np
-from scipy import stats
+from scipy import ndimage, stats
 
 
 def exact_degrees(series, graph, view="top"):
@@ -42,10 +42,17 @@ def levelled(series):
     return series - design @ np.linalg.lstsq(design, series)[0]
 
 
-def normal_scores(series, among):
-    """The series with its values at these volumes replaced by their normal scores."""
+def normal_scores(series, among, averaged=1):
+    """The series with its values at these volumes replaced by their normal scores.
+
+    A volume counts more often the further it lies from a cut, up to 16 time steps.
+    """
+    inside = np.pad(np.isin(range(len(series)), among), 1)
+    from_cut = ndimage.distance_transform_cdt(inside)[1:-1][among] - 1
+    copies = 1 + np.minimum(from_cut // averaged, 16) ** 2 // 8
+    ranks = stats.rankdata(np.repeat(np.asarray(series)[among], copies))[copies.cumsum() - 1]
     scores = np.zeros(len(series))
-    scores[among] = stats.norm.ppf((stats.rankdata(np.asarray(series)[among]) - 0.5) / len(among))
+    scores[among] = stats.norm.ppf((ranks - 0.5) / copies.sum())
     return scores
 
 

@@ -47,7 +47,7 @@ def test_scores_and_their_controls_equal_a_plain_computation(seconds, averaged):
             [asymmetry(levelled(steps(x, a, lengths[0], averaged)), graph) for a in firsts]
         )
 
-    x, ranks = series[:, 0], normal_scores(series[:, 0], used)
+    x, ranks = series[:, 0], normal_scores(series[:, 0], used, averaged)
     slope = stats.linregress(series[used].mean(axis=1), x[used]).slope
     expected = {
         "asymmetry_vg": np.average(by_window(x), weights=weights),
@@ -68,7 +68,7 @@ def test_a_fast_runs_cdfs_count_every_phase_at_three_widths_of_margin():
     series = skewed(1, 300)
     found = vga.measure(series, "W", repetition_time=0.8).maps["W"]
     starts = [int(margin / 0.8) + phase for margin in (3, 8.5, 8.5, 14) for phase in range(3)]
-    ranks = normal_scores(series[:, 0], np.arange(3, 300))
+    ranks = normal_scores(series[:, 0], np.arange(3, 300), 3)
     for graph, x in (("vg", series[:, 0]), ("hvg", ranks)):
         pieces = [levelled(steps(x, start, 300 - start, 3)) for start in starts]
         assert np.allclose(found[f"cdf_{graph}_top"].iloc[0], ts2vg_cdf(pieces, graph, "top"))

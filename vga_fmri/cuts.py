@@ -54,6 +54,7 @@ _NARROWEST = 2.0  # seconds beyond the least
 GRAPH_DECAYS = tuple(0.3 * 3.0 ** np.arange(12))
 EXTREMA_DECAYS = GRAPH_DECAYS[1:3]
 _STEPS_PER_DECAY = 4  # a graph must be this many decays long, and as many steps per bend
+_TAPER_STEPS, _TAPER_DIVISOR = 16, 8  # weights rise with the square of the distance, up to 33
 
 
 def stretches(flags: Array) -> Array:
@@ -73,6 +74,18 @@ def bends(n_steps: int, decays: tuple[float, ...]) -> Array:
     from_start = np.exp(-np.arange(n_steps)[:, None] / fitting)
     from_both = from_start + from_start[::-1]
     return np.asarray(np.linalg.qr(from_both - from_both.mean(axis=0))[0].T)
+
+
+def taper(weights: Array, volumes_per_step: int) -> None:
+    """Raise the weights of 1 towards the middle of each stretch of them, for taking ranks.
+
+    A wave beside a cut skews the samples that are ranked, so ranking skews all the others the
+    opposite way. Levelling then removes the wave, and would leave that skew.
+    """
+    for first, stop in stretches(weights > 0):
+        inwards = np.arange(stop - first)
+        steps = np.minimum(inwards, inwards[::-1]) // volumes_per_step
+        weights[first:stop] += np.minimum(steps, _TAPER_STEPS) ** 2 // _TAPER_DIVISOR
 
 
 def _width(least: float, most: float, extra: float) -> float:

@@ -8,15 +8,20 @@ from scipy import special
 from vga_fmri.arrays import Array
 from vga_fmri.jit import compiled
 
+_VOLUME = 0xFFFFFFFF  # the bits of a sort key that hold it
 
-def fill_normal_scores(series: Array, volumes: Array, scores: Array) -> None:
-    """Rank each column of float32 `series` among these `volumes`. Ties share their mean rank."""
-    keys = _sort_keys(series.view(np.int32), volumes)
+
+def fill_normal_scores(series: Array, weights: Array, scores: Array) -> None:
+    """Rank each column of float32 `series`, with each volume counted as often as `weights` says.
+
+    Ties share their mean rank. Volumes without a weight get no score.
+    """
+    keys = _sort_keys(series.view(np.int32), np.flatnonzero(weights))
     keys.sort(axis=1)  # numpy sorts whole numbers several times as fast as it finds an order
-    _scatter(keys, _quantiles(len(volumes)), scores)
+    _scatter(keys, weights, _quantiles(int(weights.sum())), scores)
 
 
-@lru_cache(256)
+@lru_cache(32)
 def _quantiles(n: int) -> Array:
     """For each rank from 0 and each half between them. Up and down are treated exactly alike."""
     quantiles = special.ndtri((np.arange(2 * n - 1) + 1) / (2 * n))
@@ -36,13 +41,15 @@ def _sort_keys(bits: Array, volumes: Array) -> Array:
 
 
 @compiled
-def _scatter(keys: Array, quantiles: Array, scores: Array) -> None:
+def _scatter(keys: Array, weights: Array, quantiles: Array, scores: Array) -> None:
     for place in range(np.uintp(len(keys))):
-        row, first = keys[place], 0
+        row, first, below = keys[place], 0, 0
         while first < len(row):
-            last = first
+            last, tied = first, weights[np.uintp(row[first] & _VOLUME)]
             while last + 1 < len(row) and row[last + 1] >> 32 == row[first] >> 32:
                 last += 1
+                tied += weights[np.uintp(row[last] & _VOLUME)]
+            score = quantiles[np.uintp(2 * below + tied - 1)]
             for index in range(np.uintp(first), np.uintp(last + 1)):
-                scores[np.uintp(row[index] & 0xFFFFFFFF), place] = quantiles[np.uintp(first + last)]
-            first = last + 1
+                scores[np.uintp(row[index] & _VOLUME), place] = score
+            first, below = last + 1, below + tied

@@ -1,6 +1,5 @@
 """One run's series at a few places, in the forms that measures count. It fits the cache."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -19,7 +18,7 @@ class Block:
     """
 
     series: Array  # (volumes, places), denoised
-    stage_volumes: Sequence[Array]  # those in use, for each stage
+    rank_weights: Array  # (stages, volumes): whole numbers, and 0 for volumes that are not in use
     volumes_per_step: int
     keeps_ties: bool  # whether samples that lie exactly in line must stay so
     unit: float = 1.0  # of the maps, per unit of `series`
@@ -41,14 +40,14 @@ class Block:
     def ranks(self) -> Array:
         """Normal scores within each stage. They are taken first, so no rescaling changes them."""
         scores = np.zeros_like(self._standardised[0])
-        for volumes in self.stage_volumes:
-            fill_normal_scores(self._standardised[0], volumes, scores)
+        for weights in self.rank_weights:
+            fill_normal_scores(self._standardised[0], weights, scores)
         return self._summed(scores)
 
     @cached_property
     def _standardised(self) -> tuple[Array, Array]:
         """Without an offset or a scale, which would decide how float32 rounds; and the scales."""
-        used, series = np.concatenate(self.stage_volumes), self.series
+        used, series = np.flatnonzero(self.rank_weights.any(axis=0)), self.series
         if self.n_places % FLOATS:
             series = np.pad(series, [(0, 0), (0, -self.n_places % FLOATS)], "edge")
         shifted = series - series[used.min()]

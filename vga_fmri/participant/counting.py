@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from vga_fmri.arrays import Array, thread_map
+from vga_fmri.cuts import taper
 from vga_fmri.inputs.runs import Run
 from vga_fmri.measures import measures
 from vga_fmri.measures.base import Measure
@@ -104,6 +105,10 @@ class _Counter:
         is_levelled = method.denoising.guards_cuts
         self.pieces = Layout([sample.pieces for sample in samples], is_levelled, goes_on)
         self.windows = WindowLayout(window_sets, is_levelled) if window_sets else None
+        volumes = np.arange(len(run.volumes))
+        self._rank_weights = np.array([np.isin(volumes, own) for own in run.stage_volumes], int)
+        for weights in self._rank_weights if is_levelled else ():
+            taper(weights, self.pieces.spans.stride)
 
     def count_places(self, n_jobs: int) -> _Counted:
         run, wanted, n_places = self._run, measures(self._graphs), self._run.volumes.shape[1]
@@ -127,10 +132,8 @@ class _Counter:
         return _by_set({m: m.count(pieces) for m in map(DegreeCdf, self._graphs)}, 1)
 
     def _block(self, series: Array) -> Block:
-        run, layout = self._run, self.pieces
-        return Block(
-            series, run.stage_volumes, layout.spans.stride, not layout.is_levelled, run.unit
-        )
+        stride, keeps_ties = self.pieces.spans.stride, not self.pieces.is_levelled
+        return Block(series, self._rank_weights, stride, keeps_ties, self._run.unit)
 
     def _count(
         self, wanted: Sequence[Measure], block: Block, without_global: Block | None
