@@ -1,6 +1,6 @@
 """Nuisances with no true asymmetry, through the default preprocessing and without it.
 
-    python -m benchmarks.preprocessing_nulls [--studies 100] [--anatomy MEAN_BOLD.nii.gz]
+    python -m benchmarks.preprocessing_nulls [--studies 500] [--anatomy MEAN_BOLD.nii.gz]
 
 Each participant's run is written to a file and goes through the package's own realignment (in
 the motion case), screening, masking, denoising and counting. All share one grid, so that an
@@ -37,6 +37,7 @@ PARTICIPANTS, VOLUMES, REPETITION_TIME = 12, 300, 2.0
 STAGES = np.repeat(["W", "N2"], VOLUMES // 2)
 BOX = Grid.of((14, 14, 14), np.diag([3.0, 3, 3, 1]))
 SHAPE = (*BOX.shape, VOLUMES)
+_STUDIES_PER_PLAIN_ONE = 10  # studies without denoising only show that the nuisance matters
 
 
 def breaths(random, anatomy):
@@ -141,17 +142,24 @@ def simulate(name, seed, anatomy):
     }
 
 
-def study(name, seed, anatomy):
-    return [
-        {f"{name}, --denoise {denoise}": errors}
-        for denoise, simulated in simulate(name, seed, anatomy).items()
-        for errors in false_findings(analyse(*simulated, seed))
-    ]
+def studies(name, simulations, seeds):
+    """Rows for `rates`. A study takes each of its participants from any one of the simulations."""
+    rows = []
+    for seed in seeds:
+        chosen = np.random.default_rng(seed).integers(len(simulations), size=PARTICIPANTS)
+        for denoise, (_, (design,), domain) in simulations[0].items():
+            if denoise == "none" and seed % _STUDIES_PER_PLAIN_ONE:
+                continue
+            people = [simulations[own][denoise][0][number] for number, own in enumerate(chosen)]
+            maps = analyse(people, stage_designs(people, [design.stages]), domain, seed)
+            rows += [{f"{name}, --denoise {denoise}": errors} for errors in false_findings(maps)]
+    return rows
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--studies", type=int, default=100)
+    parser.add_argument("--studies", type=int, default=500)
+    parser.add_argument("--simulations", type=int, default=10, help="of 12 participants each")
     parser.add_argument("--only", nargs="+", choices=NUISANCES, default=NUISANCES)
     parser.add_argument(
         "--anatomy", type=Path, help="a real BOLD image; default: the simulated head"
@@ -159,13 +167,11 @@ def main():
     parser.add_argument("--nprocs", type=int, default=-1)
     options = parser.parse_args()
     anatomy = load_anatomy(options.anatomy)
-    tasks = (
-        delayed(study)(name, seed, anatomy)
-        for name in options.only
-        for seed in range(options.studies)
-    )
-    rows = (row for rows in Parallel(options.nprocs)(tasks) for row in rows)
-    print_rates("share of studies with a false finding", rates(rows))
+    parallel = Parallel(options.nprocs)
+    for name in options.only:
+        seeds = range(options.simulations)
+        simulations = parallel(delayed(simulate)(name, seed, anatomy) for seed in seeds)
+        print_rates("null", rates(studies(name, simulations, range(options.studies))))
 
 
 if __name__ == "__main__":

@@ -109,6 +109,7 @@ ARTEFACTS = {
     "delayed dips": delayed_dips,
 }
 SHAM = "sham labels within W"
+LOUDER = "a louder stage"
 N_NETWORKS = 7
 
 
@@ -117,6 +118,21 @@ def sham_labels(recording, random):
     turns = (recording.times + random.uniform(0, 360)) // random.uniform(60, 180) % 2
     sham = np.where(recording.stages == "W", np.where(turns, "A", "B"), UNSCORED)
     return replace(recording, stages=sham.astype(object))
+
+
+def louder_alternatives(recordings, loudness, method, random):
+    """One participant's maps under sham labels and under the swapped ones. B is louder in both.
+
+    The series keep their own asymmetry, which the regression must dilute alike in A and in B.
+    """
+    both = [], []
+    for recording in (sham_labels(recording, random) for recording in recordings):
+        tissue = ndimage.gaussian_filter1d(random.standard_normal(len(recording.stages)), 1)
+        swapped = np.array([{"A": "B", "B": "A"}.get(s, s) for s in recording.stages], object)
+        for runs, stages in zip(both, (recording.stages, swapped), strict=True):
+            series = recording.series * np.where(stages == "B", loudness, 1)
+            runs.append(replace(recording, series=series, stages=stages, white_matter=tissue))
+    return [measured(runs, method) for runs in both]
 
 
 def alternatives(recordings, alter, method, random, seconds=None):
@@ -146,14 +162,14 @@ def studies(people, random, n_studies, wanted=None):
         yield analyse(drawn, stage_designs(drawn, wanted), domain, seed)
 
 
-def largest_shift(people):
+def largest_shift(people, wanted=None):
     """How far the artefact moves the asymmetry in the worst design, in standard errors: those of
     a region, and those of the whole brain.
 
     The noise's own part cancels between a participant's two signs.
     """
     shifts, domain = [], regions(len(people[0][0].places))
-    for design in stage_designs([both[0] for both in people]):
+    for design in stage_designs([both[0] for both in people], wanted):
         sides = (rows_of(side, design, domain) for side in zip(*people, strict=True))
         shifts.append([_shift(design.model, *both) for both in zip(*sides, strict=True)][::-1])
     return np.max(shifts, axis=0)
@@ -168,7 +184,7 @@ def _shift(model, rows, opposite):
 def null_setting(participants, name, rule, setting, n_studies=STUDIES_PER_SETTING):
     """A row for `rates` from each study, and the artefact's `largest_shift`."""
     random, wanted, shift = np.random.default_rng([setting, len(name)]), None, None
-    denoise = "standard" if name == "delayed dips" else "censor"
+    denoise = "standard" if name in ("delayed dips", LOUDER) else "censor"
     method = Method(denoising=Denoising(denoise, **RULES[rule]))
     if name == SHAM:
         labelled = (
@@ -178,6 +194,10 @@ def null_setting(participants, name, rule, setting, n_studies=STUDIES_PER_SETTIN
             [[measured(runs, method) for runs in both] for both in labelled],
             [("A", "B")],
         )
+    elif name == LOUDER:
+        loudness, wanted = random.uniform(1.1, 1.4), [("A", "B")]  # N2's median is 1.2 times W's
+        people = [louder_alternatives(runs, loudness, method, random) for runs in participants]
+        shift = largest_shift(people, wanted)
     else:
         alter = ARTEFACTS[name](random) if ARTEFACTS[name] else lambda recording, _: recording
         seconds = REPETITION_TIMES[setting % len(REPETITION_TIMES)]
@@ -257,7 +277,8 @@ def main():
     parser.add_argument("folder")
     parser.add_argument("--studies", type=int, default=500)
     parser.add_argument("--only", nargs="+", default=["kept", "nulls", "plain", "power"])
-    parser.add_argument("--nulls", nargs="+", default=[*ARTEFACTS, SHAM])
+    parser.add_argument("--nulls", nargs="+", default=[*ARTEFACTS, SHAM, LOUDER])
+    parser.add_argument("--first-setting", type=int, default=0, help="for fresh draws")
     parser.add_argument("--nprocs", type=int, default=-1)
     options = parser.parse_args()
     participants, parallel = load(options.folder, region_step=4), Parallel(options.nprocs)
@@ -275,7 +296,7 @@ def main():
         print(rule, kept(participants, Method(denoising=Denoising("censor", **changes))))
     default, plain = RULES
     if "nulls" in options.only:
-        settings = range(options.studies // STUDIES_PER_SETTING)
+        settings = options.first_setting + np.arange(options.studies // STUDIES_PER_SETTING)
         report("null", null_setting, [(n, default, s) for n in options.nulls for s in settings])
         print_interval(options.studies)
     if "plain" in options.only:
