@@ -1,6 +1,7 @@
 import os
 import shutil
 
+import drug_study
 import pytest
 from filelock import FileLock
 from studies import run, standard_study
@@ -24,16 +25,36 @@ def with_fsl(monkeypatch):
         pytest.skip("FSL is not installed")
 
 
+def made_once(tmp_path_factory, name, make):
+    """A folder that all the workers of pytest-xdist share. The first to ask for it fills it."""
+    base = tmp_path_factory.getbasetemp()
+    root = (base.parent if "PYTEST_XDIST_WORKER" in os.environ else base) / name
+    with FileLock(f"{root}.lock"):
+        if not root.exists():
+            assert make(root) == 0
+    return root
+
+
 @pytest.fixture(scope="session")
 def finished(tmp_path_factory):
     """Seven participants in standard space, analysed once. Not to be changed."""
-    base = tmp_path_factory.getbasetemp()
-    root = (base.parent if "PYTEST_XDIST_WORKER" in os.environ else base) / "finished"
-    with FileLock(f"{root}.lock"):
-        if not root.exists():
-            standard_study(root / "bids", 7)
-            assert run(root / "bids", root / "out", "all") == 0
-    return root
+
+    def make(root):
+        standard_study(root / "bids", 7)
+        return run(root / "bids", root / "out", "all")
+
+    return made_once(tmp_path_factory, "finished", make)
+
+
+@pytest.fixture(scope="session")
+def modelled(tmp_path_factory):
+    """The drug study, with one model fitted. Not to be changed."""
+
+    def make(root):
+        drug_study.write_study(root)
+        return run(*drug_study.arguments(root, "all", "--model", "group + age", "--name=groups"))
+
+    return made_once(tmp_path_factory, "modelled", make)
 
 
 @pytest.fixture

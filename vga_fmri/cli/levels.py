@@ -9,9 +9,9 @@ from vga_fmri.cli.console import print_table, progress, warn
 from vga_fmri.cli.planning import as_planned, plan_study, prepare_out_dir
 from vga_fmri.errors import InputError
 from vga_fmri.execution import resources, slurm
-from vga_fmri.execution.currency import require_current
 from vga_fmri.execution.job import Job
 from vga_fmri.execution.processes import run_jobs
+from vga_fmri.execution.staleness import require_current
 from vga_fmri.group.cohort import Cohort, gather_cohort
 from vga_fmri.group.design import Design
 from vga_fmri.inputs.plan import Plan

@@ -8,7 +8,7 @@ from vga_fmri import __version__
 from vga_fmri.errors import InputError
 from vga_fmri.group.cohort import Cohort
 from vga_fmri.inputs.exclusions import excludes, run_exclusions
-from vga_fmri.inputs.files import entities_in
+from vga_fmri.inputs.files import entities_in, without_zeros
 from vga_fmri.inputs.study import Study
 from vga_fmri.outputs.records import Outputs
 from vga_fmri.settings import Settings
@@ -44,10 +44,8 @@ def _is_outdated(settings: Settings, cohort: Cohort, name: str, record: dict[str
     study = _study(settings, cohort, subject, record, (*typed, *record["excluded"]))
     if not study or not study.has_content(subject):
         return False
-    plan = study.plan(subject)
-    for problem in (problem for problem in plan.problems if problem.startswith("--exclude")):
-        raise InputError(problem)
-    return fingerprint(plan) != str(record["fingerprint"])
+    study.excluded_runs(subject)  # a mistyped one is an error, and not a change of the inputs
+    return fingerprint(study.plan(subject)) != str(record["fingerprint"])
 
 
 def _require_known_exclusions(
@@ -64,13 +62,11 @@ def _require_known_exclusions(
         if _study(settings, cohort, subject, record, ()):
             is_known = bool(_study(settings, cohort, subject, record, (text,)))
         else:
-            is_known = _loosely(owner) not in map(_loosely, started)
+            # One that differs from someone's only in its zeros or its case is a slip.
+            alike = (without_zeros(name).lower() for name in started)
+            is_known = without_zeros(owner).lower() not in alike
         if not is_known:
             raise InputError(f"--exclude {text}: the study has no such participant. Check it.")
-
-
-def _loosely(name: str) -> str:
-    return name.removeprefix("sub-").lstrip("0").lower()
 
 
 def _study(

@@ -11,10 +11,10 @@ from dataclasses import replace
 from multiprocessing.connection import Connection
 from pathlib import Path
 
-from vga_fmri.execution.currency import origin
 from vga_fmri.execution.failures import explain, may_have_spoiled_work
 from vga_fmri.execution.job import Job
 from vga_fmri.execution.publishing import publish
+from vga_fmri.execution.staleness import origin
 from vga_fmri.exiting import die_with_parent, exit_quickly, kill_children
 from vga_fmri.inputs.plan import Plan
 from vga_fmri.outputs.staging import Staged

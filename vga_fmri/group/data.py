@@ -23,6 +23,7 @@ class DesignData:
     def __init__(self, store: Store, design: Design, inference: Inference, n_jobs: int = 1) -> None:
         self.store, self.design, self.inference, self.n_jobs = store, design, inference, n_jobs
         self._rows: dict[str, ByScale] = {}
+        self._flips: dict[tuple[int, ...], tuple[Array, Array]] = {}
         self.covered = (
             np.array([store.coverage(maps.names) for maps in design.segments])
             if design.has_anovas
@@ -61,13 +62,17 @@ class DesignData:
         return curves
 
     def segment_maps(self, suffix: str, levels: Sequence[dict[str, str]]) -> ByScale:
-        """(participants, levels, columns, places), for the entities of each level."""
+        """(participants, levels, columns, places), for the entities of each level.
+
+        The ANOVAs test no summaries, so those are made only where segments stand in for windows.
+        """
 
         def read(index: int) -> Array:
             names = self.design.segments[index].names
             return np.array([[self.store.maps(names, names(suffix, **at)) for at in levels]])
 
-        return self._stacked(self.segment_scales, read, [1] * len(self.design.segments))
+        scales = [s for s in self.segment_scales if self.design.uses_segments or not s.is_summary]
+        return self._stacked(scales, read, [1] * len(self.design.segments))
 
     def sd_ratio(self, sources: Array) -> float | None:
         """The first stage's SD over the second's at some places, as a geometric mean."""
@@ -83,8 +88,10 @@ class DesignData:
         """
         everyone, options = self.design.everyone, self.inference
         columns = {p.name: p.flip_column for p in everyone if p.flip_column is not None}
-        chosen = [columns[name] for name in names]
-        return shared_flips(len(columns), chosen, options.n_permutations, options.random_seed)
+        if (chosen := tuple(columns[name] for name in names)) not in self._flips:
+            how = options.n_permutations, options.random_seed
+            self._flips[chosen] = shared_flips(len(columns), list(chosen), *how)
+        return self._flips[chosen]
 
     @cached_property
     def _sd(self) -> Array:

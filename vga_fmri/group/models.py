@@ -105,52 +105,44 @@ class _Fit:
         return usual if suffices and not usual.why_skipped else short
 
     def _design(self, rows: pd.DataFrame) -> Design:
-        stages, variables = (
-            tuple(self.question.order.sorted(rows["stage"])),
-            variables_of([self.term]),
-        )
-        design = Design(
-            stages,
-            (),
-            self.everyone,
-            {},
-            term=Term(str(self.hypothesis), self.label, str(self.term)),
-        )
         if fault := too_few(rows[OWNER].nunique()) or small_group(self.term, rows):
-            weights = mean_weights(rows)
-            return replace(self._with_members(design, rows, weights), fault=fault)
-        factors = {factor: self._columns(factor, rows) for factor in self.term.factors}
+            return replace(self._members_only(rows, mean_weights(rows)), fault=fault)
+        variables = variables_of([self.term])
         varying = [name for name in variables if rows.groupby(OWNER)[name].nunique().max() > 1]
         within = [
-            columns.to_numpy(float)
-            for factor, columns in factors.items()
+            self._columns(factor, rows).to_numpy(float)
+            for factor in self.term.factors
             if set(variables_of([FormulaTerm([factor])])) & set(varying)
         ]
         weights = self._contrasts(rows, within, varying) if within else mean_weights(rows)
-        design = self._with_members(design, rows, weights)
+        design = self._members_only(rows, weights)
         if design.why_skipped:
             return design
-
         used = pd.concat([rows[rows[OWNER] == name] for name in design.measured])
-        positions = rows.index.get_indexer(used.index)
+        between = [name for name in variables if name not in varying]
+        return checked(self._with_columns(design, rows, used, within), self.term, used, between)
+
+    def _with_columns(
+        self, design: Design, rows: pd.DataFrame, used: pd.DataFrame, within: list[Array]
+    ) -> Design:
+        """The formula is coded on all `rows`, and then taken at the members' own, `used`."""
         tested, nuisance, coded = self._regressors(rows)
         # Where groups are compared in a contrast, its size can differ by repetition time too.
-        by_time = [indicators(rows[SAMPLING]), *(within if len(within) < len(factors) else ())]
+        has_groups = len(within) < len(self.term.factors)
+        by_time = [indicators(rows[SAMPLING]), *(within if has_groups else ())]
         parts = [tested, nuisance, by_time[0], crossed(by_time, len(rows))]
+        positions, variables = rows.index.get_indexer(used.index), variables_of([self.term])
         tested, *others = (_as_rows(design, part[positions]) for part in parts)
-        levels = _levels(used[variables])
-        term = Term(
-            name=str(self.hypothesis),
-            label=self.label,
-            formula=str(self.term),
-            comparison=_comparison(factors, coded),
+        assert design.term
+        term = replace(
+            design.term,
+            comparison=_comparison({f: self._columns(f, rows) for f in self.term.factors}, coded),
             tested=tested,
             nuisance=np.hstack(others if used[SAMPLING].nunique() > 1 else others[:1]),
-            levels=levels,
+            levels=_levels(used[variables]),
             level_order=tuple(dict.fromkeys(_levels(used[variables].sort_values(variables)))),
         )
-        between = [name for name in variables if name not in varying]
-        return checked(replace(design, term=term), self.term, used, between)
+        return replace(design, term=term)
 
     def _contrasts(self, rows: pd.DataFrame, within: list[Array], varying: list[str]) -> Weights:
         """Sessions are compared within each stage, and stages within each session.
@@ -163,16 +155,18 @@ class _Fit:
         weights = contrast_weights(rows, within, stratum)
         return contrast_weights(rows, within, None) if too_few(len(weights)) else weights
 
-    def _with_members(self, design: Design, rows: pd.DataFrame, weights: Weights) -> Design:
-        members, left_out = [], {}
+    def _members_only(self, rows: pd.DataFrame, weights: Weights) -> Design:
+        """A design whose term has no columns yet."""
+        stages, members, left_out = tuple(self.question.order.sorted(rows["stage"])), [], {}
         for participant in self.everyone:
             indices = rows.index[rows[OWNER] == participant.name]
             if participant.name in weights:
                 cells = tuple(self.table.cells[index] for index in indices)
                 members.append(Member(participant, cells, weights[participant.name]))
             else:
-                left_out[participant.name] = self._why_left_out(participant, design.stages, rows)
-        return replace(design, members=tuple(members), left_out=left_out)
+                left_out[participant.name] = self._why_left_out(participant, stages, rows)
+        term = Term(str(self.hypothesis), self.label, str(self.term))
+        return Design(stages, tuple(members), self.everyone, left_out, term=term)
 
     def _why_left_out(
         self, participant: Participant, stages: Sequence[str], rows: pd.DataFrame

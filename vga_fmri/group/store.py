@@ -14,7 +14,7 @@ from vga_fmri.arrays import Array, thread_map
 from vga_fmri.domains import Domain
 from vga_fmri.group.design import Participant
 from vga_fmri.inputs.atlases import Atlas
-from vga_fmri.measures.degrees import halves
+from vga_fmri.outputs.migration import migrate_scores
 from vga_fmri.outputs.names import MapNames, windows_name
 from vga_fmri.stages.windows import Cell
 
@@ -103,7 +103,7 @@ class Store:
         file = windows_name(cell, names.domain)
         if file not in self._cells:
             stored = dict(zip(cell.columns, self.maps(names, file), strict=True))
-            self._cells.put(file, _with_second_halves(stored))
+            self._cells.put(file, migrate_scores(stored))
         return self._cells.get(file, wanted)
 
     def close(self) -> None:
@@ -112,15 +112,6 @@ class Store:
 
 def stage_maps(participant: Participant, stage: str) -> MapNames:
     return replace(participant.names, stages=(stage,))
-
-
-def _with_second_halves(scores: dict[str, Array]) -> dict[str, Array]:
-    """Format 2 stored the first half only. Its two halves made up the whole."""
-    for name, whole in list(scores.items()):
-        first, second = halves(name)
-        if first in scores and second not in scores:
-            scores[second] = 2 * whole - scores[first]
-    return scores
 
 
 class _Spool:

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from vga_fmri.errors import InputError
+from vga_fmri.inputs.files import without_zeros
 from vga_fmri.tables import MISSING, column_key, read_json, read_rows, to_number
 
 Key = tuple[str, str | None]  # a participant's name, and a session's label
@@ -140,7 +141,7 @@ def _read(path: Path, owner: str | None) -> _Table:
 
 
 def _without_zeros(key: Key) -> list[str]:
-    return [label.removeprefix("sub-").lstrip("0") for label in key if label]
+    return [without_zeros(label) for label in key if label]
 
 
 def _is_coded(table: _Table, name: str) -> bool:

@@ -145,6 +145,11 @@ class Dataset:
         return self._listings[folder]
 
 
+def without_zeros(label: str) -> str:
+    """A participant's or session's label as a spreadsheet leaves it: sub-01 becomes 1."""
+    return label.removeprefix("sub-").lstrip("0")
+
+
 def entities_in(name: str) -> dict[str, str]:
     return dict(re.findall(r"([A-Za-z]+)-([A-Za-z0-9+]+)", name))
 

@@ -100,6 +100,15 @@ class Study:
         checks.check_conditions(plans, self._settings, self._layout.root)
         checks.check_domains(plans, self._settings)
 
+    def excluded_runs(self, subject: str) -> list[str]:
+        """What --exclude names among this participant's runs. Each must fit one."""
+        named = run_exclusions(self._settings.selection.exclude, subject)
+        for text in named:
+            known = [*self._layout.sources(subject, []), *self._layout.every_run(subject)]
+            if not any(excludes(text, source.bold.entities) for source in known):
+                raise InputError(f"--exclude {text}: no run is named so. Check it.")
+        return named
+
     def _with_physio(self, run: Run, source: Source, notes: list[str]) -> Run:
         if not self._reads_physio:
             return run
@@ -128,10 +137,7 @@ class Study:
         sources = self._layout.sources(subject, notes)
         if not sources:
             notes.append("no BOLD run is selected")
-        for text in run_exclusions(self._settings.selection.exclude, subject):
-            known = [*sources, *self._layout.every_run(subject)]
-            if not any(excludes(text, source.bold.entities) for source in known):
-                raise InputError(f"--exclude {text}: no run is named so. Check it.")
+        for text in self.excluded_runs(subject):
             sources = [source for source in sources if not excludes(text, source.bold.entities)]
             notes.append(f"{text} is left out, as --exclude asks")
         return sources

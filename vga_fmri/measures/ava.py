@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from vga_fmri.arrays import Array
-from vga_fmri.measures.base import Map, Measure, Score, SignedTest, Totals
+from vga_fmri.measures.base import Map, Measure, Score, SignedTest, Totals, mean_columns, mean_of
 from vga_fmri.measures.graphs import Pieces, Stretches
 from vga_fmri.visibility.extrema import log_variance_ratio
 
@@ -32,18 +32,12 @@ class Ava(Measure):
         return scatter.reshape(len(scatter), 4, -1).swapaxes(1, 2)
 
     def count_windows(self, windows: Stretches) -> Array:
-        """The weight of the windows that have an AVA, and the sum of theirs.
-
-        The log of pooled variances would be biased by how many windows a participant has.
-        """
+        """Each window has its own: the log of pooled variances would be biased by their number."""
         ava = log_variance_ratio(np.moveaxis(_scatter(windows.extrema), 3, 1))
-        columns = np.stack([np.isfinite(ava), np.nan_to_num(ava)], axis=2, dtype=np.float32)
-        return windows.layout.total(columns)
+        return windows.layout.total(mean_columns(ava))
 
     def window_values(self, totals: Totals) -> Array:
-        weight, total = totals.columns.T
-        with np.errstate(invalid="ignore"):
-            return np.asarray(total / weight)[:, None]
+        return mean_of(totals)[:, None]
 
     def maps(self, sides: Sequence[Totals]) -> Iterator[Map]:
         for side in sides:

@@ -111,17 +111,24 @@ class RunAverage(Measure, ABC):
         return average
 
     def count(self, pieces: Stretches) -> Array:
-        values = self.of_run(pieces)
-        defined = np.isfinite(values)
-        columns = np.stack([defined, np.where(defined, values, 0)], axis=2, dtype=np.float32)
-        return columns * pieces.n_nodes[..., None]
+        return mean_columns(self.of_run(pieces)) * pieces.n_nodes[..., None]
 
     def count_windows(self, windows: Windows) -> Array:
         return self.count(windows)
 
     def maps(self, sides: Sequence[Totals]) -> Iterator[Map]:
         for side in sides:
-            weight, total = side.columns.T
-            with np.errstate(invalid="ignore"):
-                values = self.of_average(total / weight)
-            yield Map(self.suffix, values, self.description, side.stage)
+            yield Map(self.suffix, self.of_average(mean_of(side)), self.description, side.stage)
+
+
+def mean_columns(values: Array) -> Array:
+    """Two columns, on a last axis, whose weighted sums give the mean of the values that exist."""
+    exists = np.isfinite(values)
+    return np.stack([exists, np.where(exists, values, 0)], axis=-1, dtype=np.float32)
+
+
+def mean_of(totals: Totals) -> Array:
+    """From the sums of `mean_columns`."""
+    weight, total = totals.columns.T
+    with np.errstate(invalid="ignore"):
+        return np.asarray(total / weight)

@@ -1,9 +1,10 @@
-"""Reading the records of every earlier release. Files on disk are never rewritten."""
+"""Reading the records and scores of every earlier release. Files on disk are never rewritten."""
 
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+from vga_fmri.arrays import Array
 from vga_fmri.errors import InputError
 
 FORMAT_VERSION = 3
@@ -22,6 +23,16 @@ def migrate(record: Record, path: Path) -> Record:
     for step in _STEPS[version - 1 :]:
         record = step(record)
     return record
+
+
+def migrate_scores(scores: dict[str, Array]) -> dict[str, Array]:
+    """A cell's scores by name. Format 2 stored only the first half, and its two made the whole."""
+    second_halves = {
+        f"{name}_second_half": 2 * whole - scores[f"{name}_first_half"]
+        for name, whole in scores.items()
+        if f"{name}_first_half" in scores and f"{name}_second_half" not in scores
+    }
+    return scores | second_halves
 
 
 def _from_1(record: Record) -> Record:

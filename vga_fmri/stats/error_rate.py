@@ -41,7 +41,7 @@ def p_factor(model: Model, spreads: Iterable[Array]) -> float | None:
 def _null_p_values(model: Model, sd: Array) -> Iterator[Array]:
     """Of simulated studies without an effect: for one place, and family-wise for a map."""
     random, n_tested = np.random.default_rng(SEED), model.df[0]
-    basis = np.hstack([model.tested_basis, model.nuisance_basis]).astype(np.float32)
+    basis = model.basis.astype(np.float32)
 
     def effect_over_error(residuals: Array, flips: Array) -> Array:
         totals, ratios = np.einsum("rv,rv->v", residuals, residuals), []

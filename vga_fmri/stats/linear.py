@@ -34,6 +34,11 @@ class Model:
         """Of what the tested columns add to the nuisance."""
         return orthonormal(self.tested, beyond=self.nuisance_basis)
 
+    @cached_property
+    def basis(self) -> Array:
+        """Of the whole model, with the tested part first."""
+        return np.hstack([self.tested_basis, self.nuisance_basis])
+
     @property
     def df(self) -> tuple[int, int]:
         n_tested = self.tested_basis.shape[1]
@@ -90,8 +95,8 @@ class Model:
 
     def _fit(self, values: Array) -> tuple[Array, Array]:
         x, y = self.residuals(self.tested)[:, 0], self.residuals(values.astype(np.float64))
-        influence, basis = x / (x @ x), np.hstack([self.tested_basis, self.nuisance_basis])
-        effect, unexplained = influence @ y, 1 - (basis**2).sum(axis=1)
+        influence = x / (x @ x)
+        effect, unexplained = influence @ y, 1 - (self.basis**2).sum(axis=1)
         unexplained[unexplained < _DEPENDENT] = np.nan
         weights = influence**2 / unexplained ** {"HC2": 1, "HC3": 2}[self.covariance]
         variance = weights @ (y - x[:, None] * effect) ** 2

@@ -75,12 +75,12 @@ class Fit:
 
     def observed(self) -> Array:
         """Each place's F. For a signed model, it has the sign of the effect."""
-        bases = self._basis.T[None]
+        bases = self.model.basis.T[None]
         return self._f(bases @ self.residuals, self.totals, self._prior_squares(bases)).ravel()
 
     def flipped_maxima(self, flips: Array, clustering: Clustering | None, n_jobs: int = 1) -> Array:
         """Under each flip, the heaviest cluster or, without a `clustering`, the largest F."""
-        basis, (n_rows, n_places) = self._basis.astype("f4"), self.residuals.shape
+        basis, (n_rows, n_places) = self.model.basis.astype("f4"), self.residuals.shape
         parts = chunks(n_places, max(_SUMS_PER_TILE // basis.shape[1] // 16, 1) * 16)
         tiles = [self.residuals[:, part].astype("f4") for part in parts]
         totals = self.totals.astype("f4")
@@ -104,10 +104,6 @@ class Fit:
                 _mark(f, critical, by_mass, marks, part.start)
 
         return heaviest_clusters(mark, blocks, clustering.neighbours, n_jobs)
-
-    @property
-    def _basis(self) -> Array:
-        return np.hstack([self.model.tested_basis, self.model.nuisance_basis])
 
     def _prior_squares(self, bases: Array) -> Array:
         squares = self.prior.squares(bases, self.model.df[1]) if self.prior else [0] * len(bases)

@@ -10,7 +10,7 @@ from vga_fmri.arrays import Array, known_mean
 from vga_fmri.group.data import DesignData, scored
 from vga_fmri.group.results import Files, Image, TestedMap
 from vga_fmri.group.scales import Scale
-from vga_fmri.group.tests.base import Sample, Statistics, Test, flip_test, spell_df
+from vga_fmri.group.tests.base import Observations, Statistics, Test, flip_test, spell_df
 from vga_fmri.measures.degrees import SCORES
 from vga_fmri.measures.driving import NULL_DEGREE, driving_degree, histogram_gap
 from vga_fmri.outputs.names import bids_name
@@ -50,9 +50,9 @@ class AnovaTest(Test):
     def _at(self, data: DesignData, scale: Scale, curves: Array, driving: Array) -> TestedMap:
         design, asymmetry = data.design, scored(SCORES[self.graph][0], curves)
         unweighted, places = Model.of_mean(np.ones(len(curves))), np.arange(curves.shape[-1])
-        sample = Sample(scale, design.in_anovas, unweighted, asymmetry, places)
+        observed = Observations(scale, design.in_anovas, unweighted, asymmetry, places)
         is_published = scale.domain.applicable(data.inference).inference == "paper"
-        clusters = _clusters(data, sample, curves, is_published)
+        clusters = _clusters(data, observed, curves, is_published)
         anova, (first, second) = clusters.anova, known_mean(curves)
         p, epsilon = (anova.p_uncorrected, 1) if is_published else (anova.p, anova.epsilon)
         df1, df2 = (np.broadcast_to(df * epsilon, p.shape) for df in anova.df)
@@ -82,7 +82,7 @@ class AnovaTest(Test):
             files=Files({"graph": self.graph}, _COLUMNS + ("larger_in",) * design.is_contrast),
             images={stat: Image(*image) for stat, image in images.items()},
         )
-        tested = self.tabulate(data, sample, found)
+        tested = self.tabulate(data, observed, found)
         for result in tested.kept:
             peak, own = result.peak, curves.take(result.places, axis=-1)
             tested.curves.append(own.mean(axis=-1, dtype=float)[np.isfinite(result.rows)])
@@ -98,13 +98,15 @@ class AnovaTest(Test):
         return tested
 
 
-def _clusters(data: DesignData, sample: Sample, curves: Array, is_published: bool) -> Clusters:
+def _clusters(
+    data: DesignData, observed: Observations, curves: Array, is_published: bool
+) -> Clusters:
     if is_published:
-        mask, seed = sample.mask, data.inference.random_seed
+        mask, seed = observed.mask, data.inference.random_seed
         clusters = paper_cluster_test(curves, mask, seed=seed, n_jobs=data.n_jobs)
         return replace(clusters, labels=clusters.labels[mask])
-    known = curves if np.isfinite(sample.rows).all() else np.nan_to_num(curves)
-    return flip_test(data, sample, interaction_scores(known))
+    known = curves if np.isfinite(observed.rows).all() else np.nan_to_num(curves)
+    return flip_test(data, observed, interaction_scores(known))
 
 
 def _direction(curves: Array, stages: tuple[str, ...]) -> dict[str, Any]:

@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import ClassVar
 
 import numpy as np
@@ -21,7 +22,7 @@ from vga_fmri.stats.linear import Model
 
 
 @dataclass(frozen=True)
-class Sample:
+class Observations:
     """A model's rows (rows, places), at the places of a scale where it can be fitted."""
 
     scale: Scale
@@ -31,7 +32,7 @@ class Sample:
     tested: Array  # which of the scale's places those are
 
     @classmethod
-    def where_testable(cls, data: DesignData, scale: Scale, rows: Array) -> Sample | None:
+    def where_testable(cls, data: DesignData, scale: Scale, rows: Array) -> Observations | None:
         model = data.design.model
         starts = np.unique(model.owners, return_index=True)[1]
         places = np.flatnonzero(scale.domain.testable(np.isfinite(rows[starts])))
@@ -45,18 +46,18 @@ class Sample:
             return None
         return cls(scale, data.design.measured, model, rows.take(places, axis=1), places)
 
-    @property
+    @cached_property
     def mask(self) -> Array:
         return self.scale.mask_of(self.tested)
 
-    @property
+    @cached_property
     def neighbours(self) -> Array | None:
         return self.scale.domain.neighbours(self.mask)
 
 
 @dataclass(frozen=True)
 class Statistics:
-    """A sample's clusters, and its maps."""
+    """What a test finds in its observations: clusters and maps."""
 
     clusters: Clusters
     values: Array  # F, or a t that is positive towards peaks
@@ -85,31 +86,33 @@ class Test(ABC):
     def run(self, data: DesignData) -> Iterator[TestedMap]:
         """A map for each scale that it applies to; none if it does not apply to the design."""
 
-    def tabulate(self, data: DesignData, sample: Sample, found: Statistics) -> TestedMap:
+    def tabulate(self, data: DesignData, observed: Observations, found: Statistics) -> TestedMap:
         return TestedMap(
             design=data.design,
             test=self,
-            scale=sample.scale,
-            n_participants=len(sample.participants),
-            is_signed=sample.model.is_signed,
-            tested=sample.tested,
+            scale=observed.scale,
+            n_participants=len(observed.participants),
+            is_signed=observed.model.is_signed,
+            tested=observed.tested,
             z=(found.signs * as_z(found.p / 2)).astype(np.float32),
-            results=list(self._results(data, sample, found)),
+            results=list(self._results(data, observed, found)),
             null=found.clusters.null,
-            draws=data.flips(sample.participants)[1],
+            draws=data.flips(observed.participants)[1],
             files=found.files,
             images=found.images,
         )
 
-    def _results(self, data: DesignData, sample: Sample, found: Statistics) -> Iterator[Result]:
-        domain, clusters = sample.scale.domain, found.clusters
+    def _results(
+        self, data: DesignData, observed: Observations, found: Statistics
+    ) -> Iterator[Result]:
+        domain, clusters = observed.scale.domain, found.clusters
         p_fwe = data.design.held(clusters.p_fwe)
         extent = None if self.is_headline else domain.applicable(data.inference).cluster_size
         n_kept = int((clusters.sizes >= extent if extent else p_fwe <= FAMILY_P).sum())
-        n_listed, indices = domain.n_listed(n_kept, len(p_fwe)), np.flatnonzero(sample.mask)
+        n_listed, indices = domain.n_listed(n_kept, len(p_fwe)), np.flatnonzero(observed.mask)
         listed = [np.flatnonzero(clusters.labels == label) for label in range(1, n_listed + 1)]
-        means = np.array([sample.rows[:, places].mean(axis=1, dtype=float) for places in listed])
-        estimates = sample.model.estimate(means.T).T.tolist() if listed else []
+        means = np.array([observed.rows[:, places].mean(axis=1, dtype=float) for places in listed])
+        estimates = observed.model.estimate(means.T).T.tolist() if listed else []
         for index, (places, (effect, margin, n)) in enumerate(zip(listed, estimates, strict=True)):
             peak = int(places[as_z(found.p[places]).argmax()])
             location = domain.locate(indices[peak], len(places))
@@ -118,7 +121,7 @@ class Test(ABC):
                 location["region"] = atlas.name_of(indices[places]) if atlas else None
             result = Result(
                 location=location,
-                places=sample.tested[places],
+                places=observed.tested[places],
                 peak=peak,
                 rows=means[index],
                 estimate=Estimate(effect, effect - margin, effect + margin, int(n)),
@@ -129,16 +132,16 @@ class Test(ABC):
                 is_kept=index < n_kept,
             )
             if result.is_kept and data.design.is_contrast:
-                result.details["sd_ratio"] = data.sd_ratio(sample.scale.sources_of(result.places))
+                result.details["sd_ratio"] = data.sd_ratio(observed.scale.sources_of(result.places))
             yield result
 
 
-def flip_test(data: DesignData, sample: Sample, scores: Scores) -> Clusters:
+def flip_test(data: DesignData, observed: Observations, scores: Scores) -> Clusters:
     """That the mean of each participant's scores is 0."""
-    flips, neighbours = data.flips(sample.participants)[0], sample.neighbours
+    flips, neighbours = data.flips(observed.participants)[0], observed.neighbours
     if neighbours is not None:
         return flip_clusters(scores, neighbours, flips, VOXEL_P, data.n_jobs)
-    counts = np.isfinite(sample.rows).sum(axis=0)
+    counts = np.isfinite(observed.rows).sum(axis=0)
     return largest_statistic_test(replace(scores, counts=counts), flips, data.n_jobs)
 
 

@@ -8,7 +8,7 @@ import numpy as np
 from vga_fmri.arrays import Array
 from vga_fmri.group.data import DesignData
 from vga_fmri.group.results import TestedMap
-from vga_fmri.group.tests.base import Sample, Test
+from vga_fmri.group.tests.base import Observations, Test
 from vga_fmri.group.tests.signed import tabulate_model
 from vga_fmri.measures.base import Score
 from vga_fmri.settings import COMBINED_FWHM, COMBINED_TEST, COMBINED_VOXEL_P, FAMILY_P
@@ -38,27 +38,29 @@ class CombinedTest(Test):
     def run(self, data: DesignData) -> Iterator[TestedMap]:
         by_scale = data.rows(self.score)
         for scale, rows in by_scale.items():
-            if not (sample := Sample.where_testable(data, scale, rows)):
+            if not (observed := Observations.where_testable(data, scale, rows)):
                 continue
-            smoothed, (brain,) = sample.rows.copy(), (by_scale[s] for s in by_scale if s.is_brain)
-            scale.domain.smooth(smoothed.T, sample.mask, COMBINED_FWHM)
-            found, entities = _test(data, sample, smoothed), {"measure": COMBINED_TEST}
-            tested = tabulate_model(self, data, sample, smoothed, *found, entities, "F")
-            if tested.kept and np.nan_to_num(sample.rows - brain).any():
-                _mark_standing_out(data, sample, smoothed - brain.astype(smoothed.dtype), tested)
+            smoothed, (brain,) = observed.rows.copy(), (by_scale[s] for s in by_scale if s.is_brain)
+            scale.domain.smooth(smoothed.T, observed.mask, COMBINED_FWHM)
+            found, entities = _test(data, observed, smoothed), {"measure": COMBINED_TEST}
+            tested = tabulate_model(self, data, observed, smoothed, *found, entities, "F")
+            if tested.kept and np.nan_to_num(observed.rows - brain).any():
+                _mark_standing_out(data, observed, smoothed - brain.astype(smoothed.dtype), tested)
             yield tested
 
 
-def _test(data: DesignData, sample: Sample, rows: Array) -> tuple[Clusters, Array]:
-    neighbours, flips = sample.neighbours, data.flips(sample.participants)[0]
+def _test(data: DesignData, observed: Observations, rows: Array) -> tuple[Clusters, Array]:
+    neighbours, flips = observed.neighbours, data.flips(observed.participants)[0]
     clustering = None if neighbours is None else Clustering(neighbours, COMBINED_VOXEL_P, True)
-    return model_test(rows, sample.model, flips, clustering, True, data.n_jobs)
+    return model_test(rows, observed.model, flips, clustering, True, data.n_jobs)
 
 
-def _mark_standing_out(data: DesignData, sample: Sample, beyond: Array, tested: TestedMap) -> None:
+def _mark_standing_out(
+    data: DesignData, observed: Observations, beyond: Array, tested: TestedMap
+) -> None:
     """By the same test of the whole map. An interval at the result would have selection bias."""
-    clusters, signs = _test(data, sample, beyond)
+    clusters, signs = _test(data, observed, beyond)
     p_fwe = np.append(1, data.design.held(clusters.p_fwe))
     stands_out = (p_fwe[clusters.labels] <= FAMILY_P) & (signs * tested.z > 0)
     for result in tested.kept:
-        result.stands_out = bool(np.isin(result.places, sample.tested[stands_out]).any())
+        result.stands_out = bool(np.isin(result.places, observed.tested[stands_out]).any())

@@ -8,7 +8,7 @@ import numpy as np
 from vga_fmri.arrays import Array
 from vga_fmri.group.data import DesignData
 from vga_fmri.group.results import Files, Image, TestedMap
-from vga_fmri.group.tests.base import Sample, Statistics, Test, flip_test, spell_df
+from vga_fmri.group.tests.base import Observations, Statistics, Test, flip_test, spell_df
 from vga_fmri.measures.base import Score, SignedTest
 from vga_fmri.settings import VOXEL_P
 from vga_fmri.stats import Clusters
@@ -31,21 +31,25 @@ class ScoreTest(Test):
 
     def run(self, data: DesignData) -> Iterator[TestedMap]:
         for scale, rows in data.rows(self.score).items():
-            if sample := Sample.where_testable(data, scale, rows):
-                yield (self._of_term if data.design.term else self._of_mean)(data, sample)
+            if observed := Observations.where_testable(data, scale, rows):
+                yield (self._of_term if data.design.term else self._of_mean)(data, observed)
 
-    def _of_term(self, data: DesignData, sample: Sample) -> TestedMap:
-        neighbours, flips = sample.neighbours, data.flips(sample.participants)[0]
+    def _of_term(self, data: DesignData, observed: Observations) -> TestedMap:
+        neighbours, flips = observed.neighbours, data.flips(observed.participants)[0]
         clustering = None if neighbours is None else Clustering(neighbours, VOXEL_P)
-        found = model_test(sample.rows, sample.model, flips, clustering, n_jobs=data.n_jobs)
-        entities, statistic = self.names.model_entities, "t" if sample.model.is_signed else "F"
-        return tabulate_model(self, data, sample, sample.rows, *found, entities, statistic)
+        found = model_test(observed.rows, observed.model, flips, clustering, n_jobs=data.n_jobs)
+        entities, statistic = self.names.model_entities, "t" if observed.model.is_signed else "F"
+        return tabulate_model(self, data, observed, observed.rows, *found, entities, statistic)
 
-    def _of_mean(self, data: DesignData, sample: Sample) -> TestedMap:
+    def _of_mean(self, data: DesignData, observed: Observations) -> TestedMap:
         """The same test, for a design without nuisance, by a kernel that is twice as fast."""
-        scales, known, sign = sample.model.tested[:, 0], np.nan_to_num(sample.rows), self.names.sign
-        own_scales = np.isfinite(sample.rows) * scales[:, None].astype(np.float32)
-        clusters = flip_test(data, sample, weighted_scores(known, own_scales))
+        scales, known, sign = (
+            observed.model.tested[:, 0],
+            np.nan_to_num(observed.rows),
+            self.names.sign,
+        )
+        own_scales = np.isfinite(observed.rows) * scales[:, None].astype(np.float32)
+        clusters = flip_test(data, observed, weighted_scores(known, own_scales))
         anova, signs = clusters.anova, np.sign(scales @ known)
         t, df = signs * np.sqrt(anova.f), anova.df[1]
         description = (
@@ -53,7 +57,7 @@ class ScoreTest(Test):
         )
         files = Files(self.names.stage_entities, ("peak_t", "df", "mean"), "t")
         found = Statistics(clusters, t, anova.p, signs, files, {"t": Image(sign * t, description)})
-        tested = self.tabulate(data, sample, found)
+        tested = self.tabulate(data, observed, found)
         for result in tested.kept:
             result.details |= {
                 "peak_t": sign * result.statistic,
@@ -66,7 +70,7 @@ class ScoreTest(Test):
 def tabulate_model(
     test: Test,
     data: DesignData,
-    sample: Sample,
+    observed: Observations,
     fitted: Array,
     clusters: Clusters,
     signs: Array,
@@ -74,7 +78,7 @@ def tabulate_model(
     statistic: str,
 ) -> TestedMap:
     """What `model_test` found in the rows `fitted`, with "t" or "F" as its statistic."""
-    anova, design, is_signed = clusters.anova, data.design, sample.model.is_signed
+    anova, design, is_signed = clusters.anova, data.design, observed.model.is_signed
     values = signs * np.sqrt(anova.f) if statistic == "t" else anova.f
     towards = "; positive towards peaks" * is_signed
     images = {
@@ -84,10 +88,10 @@ def tabulate_model(
     }
     if is_signed:
         what = f"Asymmetry, {design.term.comparison}" if design.term else "Mean asymmetry"
-        images["effect"] = Image(sample.model.estimate(fitted)[0], f"{what}, as tested{towards}")
+        images["effect"] = Image(observed.model.estimate(fitted)[0], f"{what}, as tested{towards}")
     files = Files(entities, (f"peak_{statistic}", "df1", "df2"))
     tested = test.tabulate(
-        data, sample, Statistics(clusters, values, anova.p, signs, files, images)
+        data, observed, Statistics(clusters, values, anova.p, signs, files, images)
     )
     for result in tested.kept:
         own = result.statistic, anova.df[0], float(anova.df[1][result.peak])
