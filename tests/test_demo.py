@@ -1,12 +1,10 @@
 import nibabel as nib
 import numpy as np
-from shared import slow
 from studies import write
 
 from vga_fmri.cli.demo import main
 
 
-@slow
 def test_the_demo_finds_what_it_planted(tmp_path, capsys):
     assert main([str(tmp_path)]) == 0
     assert "Both regions were recovered" in capsys.readouterr().out
