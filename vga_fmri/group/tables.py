@@ -82,10 +82,8 @@ class Tables:
         is_short, lacking = takes_short_windows(participants), np.full(len(scores), np.nan)
         rows: dict[tuple[object, ...], tuple[object, ...]] = {}
         for participant, cell in cells:
-            is_taken, where = (
-                cell.is_short == is_short,
-                (cell.participant, cell.session, cell.stage),
-            )
+            is_taken = cell.is_short == is_short
+            where = cell.participant, cell.session, cell.stage
             stored = (
                 store.scores(participant, cell, scores).T[layer.part] if is_taken else lacking[None]
             )

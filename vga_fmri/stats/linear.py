@@ -108,6 +108,6 @@ def orthonormal(columns: Array, beyond: Array | None = None) -> Array:
     lengths = np.linalg.norm(columns, axis=0)
     scaled = columns[:, lengths > 0] / lengths[lengths > 0]
     scaled = scaled if beyond is None else without(scaled, beyond)
-    vectors, strengths, mixtures = linalg.svd(scaled, full_matrices=False)
-    signs = np.where(mixtures[:, :1].sum(axis=1) < 0, -1, 1)
+    vectors, strengths, right_vectors = linalg.svd(scaled, full_matrices=False)
+    signs = np.where(right_vectors[:, :1].sum(axis=1) < 0, -1, 1)
     return np.asarray((vectors * signs)[:, strengths > _DEPENDENT])
