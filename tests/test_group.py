@@ -90,6 +90,10 @@ def test_the_clusters_table(finished):
     assert stats.f.sf(row.peak_F, row.df1, row.df2) == pytest.approx(p, rel=1e-3)
     assert (row.size_mm3, row.p_fwe, row.larger_in) == (1000 * row.size_voxels, 1 / 64, "N2")
     assert row.sd_ratio == pytest.approx(0.5, abs=0.1)
+    (found,) = (
+        table(out, "findings.tsv").query("contrast == 'WvsN2' and scale == 'voxels'").sd_ratio
+    )
+    assert found == pytest.approx(0.5, abs=0.1)
     (row,) = table(out, "*contrast-W_graph-vg_clusters.tsv").itertuples()
     cluster = load(out, "*contrast-W_graph-vg_desc-clusters_dseg.nii.gz") == 1
     top, bottom = (

@@ -26,6 +26,7 @@ RESULT_COLUMNS = (
     *(*_TEST, "region", "size_voxels", *_PEAK),
     *("side", *_EFFECT, "n", "statistic", "p", "p_fwe", "p_study"),
 )
+FINDING_COLUMNS = (*RESULT_COLUMNS, "scale", "stands_out", "sd_ratio")
 CONTROL_COLUMNS = (*_TEST, "region", *_PEAK, "control", *_EFFECT, "verdict")
 
 
@@ -54,7 +55,7 @@ class Tables:
         description = "The whole brain and each network, under each test but the ANOVAs"
         self._write("summary", RESULT_COLUMNS, summary, description)
         description = "What survives the headline test across the study, at every scale"
-        self._write("findings", (*RESULT_COLUMNS, "scale", "stands_out"), found, description)
+        self._write("findings", FINDING_COLUMNS, found, description)
         description = "What remains of each finding under each control, and the verdict"
         self._write("controls", CONTROL_COLUMNS, controls, description)
 
