@@ -21,7 +21,7 @@ def fill_normal_scores(series: Array, weights: Array, scores: Array) -> None:
     _scatter(keys, weights, _quantiles(int(weights.sum())), scores)
 
 
-@lru_cache(32)
+@lru_cache(256)
 def _quantiles(n: int) -> Array:
     """For each rank from 0 and each half between them. Up and down are treated exactly alike."""
     quantiles = special.ndtri((np.arange(2 * n - 1) + 1) / (2 * n))
