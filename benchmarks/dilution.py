@@ -35,7 +35,7 @@ def contrast(n_awake, loudness):
 
 def main():
     print("| volumes of W | N2's SD over W's | W minus N2 |\n|---|---|---|")
-    for n_awake, loudness in ((150, 1), (90, 1), (150, 1.2), (150, 2)):
+    for n_awake, loudness in ((150, 1), (90, 1), (150, 1.2), (150, 2), (90, 2), (210, 2)):
         difference, margin = contrast(n_awake, loudness)
         print(f"| {n_awake} | {loudness} | {difference:+.1%} ± {margin:.1%} |", flush=True)
 

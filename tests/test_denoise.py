@@ -16,7 +16,8 @@ def random():
 
 def basis(random, signals, kept=None):
     kept = np.ones(N, bool) if kept is None else kept
-    return denoise.nuisance_basis(random.normal(size=(N, 6)).cumsum(axis=0), signals, kept, 2.0)
+    motion = random.normal(size=(N, 6)).cumsum(axis=0)
+    return np.hstack(denoise.nuisance_bases(motion, signals, kept, 2.0))
 
 
 def clean(series, basis, stages):
@@ -46,7 +47,9 @@ def test_regression_equals_nilearn(random):
         random.normal(size=(N, 6)),
         random.normal(size=(N, 2)),
     )
-    ours = clean(series, denoise.nuisance_basis(motion, signals, np.ones(N, bool), 2.0), [])
+    ours = clean(
+        series, np.hstack(denoise.nuisance_bases(motion, signals, np.ones(N, bool), 2.0)), []
+    )
     confounds = np.column_stack([motion, motion**2, signals])
     how = {
         "filter": "cosine",

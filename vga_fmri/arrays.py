@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 Array = NDArray[Any]
+DEPENDENT = 1e-8  # of a column's length: what is left beyond the others is rounding error
 
 
 def chunks(length: int, size: int) -> list[slice]:
@@ -26,6 +27,16 @@ def along_axes(volume: Array, matrices: Iterable[Array]) -> Array:
 def without(values: Array, basis: Array) -> Array:
     """What is left of each column of `values` beyond the orthonormal columns of `basis`."""
     return np.asarray(values - basis @ (basis.T @ values)) if basis.size else values
+
+
+def orthonormal(columns: Array, beyond: Array | None = None) -> Array:
+    """A basis of what `columns` span, outside the basis `beyond`. A lone one keeps its sign."""
+    lengths = np.linalg.norm(columns, axis=0)
+    scaled = columns[:, lengths > 0] / lengths[lengths > 0]
+    scaled = scaled if beyond is None else without(scaled, beyond)
+    vectors, strengths, right_vectors = np.linalg.svd(scaled, full_matrices=False)
+    signs = np.where(right_vectors[:, :1].sum(axis=1) < 0, -1, 1)
+    return np.asarray((vectors * signs)[:, strengths > DEPENDENT])
 
 
 def is_blank(rows: Array) -> Array:

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from vga_fmri.arrays import Array, along_axes, without
+from vga_fmri.arrays import Array, along_axes, orthonormal, without
 
 DRIFT_HZ = 0.008
 SPIKE_ONSET, SPIKE_LIMIT = 2.5, 4.0  # robust SD
@@ -85,18 +85,22 @@ def cosine_drift(n_volumes: int, repetition_time: float) -> Array:
     return np.cos(np.pi * np.outer(np.arange(n_volumes) + 0.5, orders) / n_volumes)
 
 
-def nuisance_basis(motion: Array, signals: Array, kept: Array, repetition_time: float) -> Array:
-    """An orthonormal basis of drift, motion, its squares and `signals`; zero where not `kept`."""
+def nuisance_bases(
+    motion: Array, signals: Array, kept: Array, repetition_time: float
+) -> tuple[Array, Array]:
+    """Orthonormal, and 0 where not `kept`: the drift, and beyond it motion, squares and signals."""
     motion = motion - motion[kept].mean(axis=0)
     measured = np.column_stack([motion, motion**2, signals])[kept]
     measured = measured[:, np.ptp(measured, axis=0) > 0]
-    measured = (measured - measured.mean(axis=0)) / measured.std(axis=0)
-    design = np.column_stack([cosine_drift(len(kept), repetition_time)[kept], measured])
-    vectors, strengths, _ = np.linalg.svd(design, full_matrices=False)
-    independent = strengths > 1e-8 * strengths[0]
-    basis = np.zeros((len(kept), independent.sum()), np.float32)
-    basis[kept] = vectors[:, independent]
-    return basis
+    drift = orthonormal(cosine_drift(len(kept), repetition_time)[kept])
+    beyond = orthonormal(measured - measured.mean(axis=0), drift)
+
+    def on_all_volumes(vectors: Array) -> Array:
+        basis = np.zeros((len(kept), vectors.shape[1]), np.float32)
+        basis[kept] = vectors
+        return basis
+
+    return on_all_volumes(drift), on_all_volumes(beyond)
 
 
 def regress(series: Array, basis: Array) -> Array:

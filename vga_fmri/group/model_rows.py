@@ -11,9 +11,8 @@ from itertools import combinations
 import numpy as np
 import pandas as pd
 
-from vga_fmri.arrays import Array
+from vga_fmri.arrays import Array, orthonormal
 from vga_fmri.group.cell_table import OWNER, WEIGHT
-from vga_fmri.stats.linear import orthonormal
 
 Weights = dict[str, Array]  # by participant: (their rows, their cells)
 

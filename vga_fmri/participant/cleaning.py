@@ -12,6 +12,7 @@ from vga_fmri.errors import InputError
 from vga_fmri.images import Image, open_image
 from vga_fmri.inputs.confounds import GLOBAL_SIGNAL
 from vga_fmri.inputs.runs import Run
+from vga_fmri.leakage import Leakage
 from vga_fmri.participant.masking import MaskedRun, read_run
 from vga_fmri.participant.screening import RunScreening, Screening
 from vga_fmri.registration.motion import Motion
@@ -29,6 +30,7 @@ class CleanedRun:
     global_signal: Array  # before denoising, as stored
     stage_volumes: list[Array]  # those in use
     nuisance: Array | None
+    leakage: Leakage | None
     despiked_volumes: list[Array]  # by stage, with those near its changes
 
     @property
@@ -40,7 +42,12 @@ class CleanedRun:
         """Of the file's scaling, only the sign matters to a graph."""
         series = stored.astype(np.promote_types(stored.dtype, np.float32), copy=False)
         series = -series if self.slope < 0 else series
-        return series if self.nuisance is None else denoise.regress(series, self.nuisance)
+        if self.nuisance is None:
+            return series
+        residuals = denoise.regress(series, self.nuisance)
+        if self.leakage:
+            self.leakage.even_out(residuals)
+        return residuals
 
     def despiked(self, residuals: Array) -> Array:
         return denoise.despike(residuals, self.despiked_volumes)
@@ -74,7 +81,8 @@ def clean_run(
     masked = read_run(source, _brain(run, tissues), screening.runs[run.name], motion, n_jobs)
     _require_places(run, masked)
     global_signal, screened = masked.mean_series(), screening.runs[run.name]
-    nuisance = _nuisance(run, screened, masked, tissues, global_signal)
+    bases = _nuisance(run, screened, masked, tissues, global_signal)
+    kept_by_stage = _kept_by_stage(run, screening) if bases else []
     volumes = masked.volumes
     if fwhm := method.denoising.smooth_fwhm:
         volumes = volumes.astype(np.float32, copy=False)
@@ -85,8 +93,9 @@ def clean_run(
         slope=source.data.slope,
         global_signal=global_signal,
         stage_volumes=screening.stage_volumes(run.name),
-        nuisance=nuisance,
-        despiked_volumes=_kept_by_stage(run, screening) if screened.regressors else [],
+        nuisance=np.hstack(bases) if bases else None,
+        leakage=Leakage.of(*bases, kept_by_stage) if bases else None,
+        despiked_volumes=kept_by_stage,
     )
 
 
@@ -115,8 +124,8 @@ def _nuisance(
     masked: MaskedRun,
     tissues: Tissues | None,
     global_signal: Array,
-) -> Array | None:
-    """An orthonormal basis of what is regressed out."""
+) -> tuple[Array, Array] | None:
+    """The `nuisance_bases` of what is regressed out."""
     if not (regressors := screened.regressors):
         return None
     computed = {GLOBAL_SIGNAL: global_signal}
@@ -129,7 +138,7 @@ def _nuisance(
     signals = np.column_stack(
         [*regressors.signals, *(computed[name] for name in regressors.computed), *lagged]
     )
-    return denoise.nuisance_basis(regressors.motion, signals, screened.sound, run.repetition_time)
+    return denoise.nuisance_bases(regressors.motion, signals, screened.sound, run.repetition_time)
 
 
 def _kept_by_stage(run: Run, screening: Screening) -> list[Array]:

@@ -5,11 +5,9 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from scipy import linalg, special
+from scipy import special
 
-from vga_fmri.arrays import Array, without
-
-_DEPENDENT = 1e-8  # of a column's length: what is left beyond the others is rounding error
+from vga_fmri.arrays import DEPENDENT, Array, orthonormal, without
 
 
 @dataclass(frozen=True)
@@ -76,7 +74,7 @@ class Model:
     @property
     def informative_rows(self) -> Array:
         """Those that the nuisance does not fit exactly, as it does the only one of a site."""
-        return np.asarray((self.nuisance_basis**2).sum(axis=1) < 1 - _DEPENDENT)
+        return np.asarray((self.nuisance_basis**2).sum(axis=1) < 1 - DEPENDENT)
 
     @property
     def covariance(self) -> str:
@@ -97,17 +95,7 @@ class Model:
         x, y = self.residuals(self.tested)[:, 0], self.residuals(values.astype(np.float64))
         influence = x / (x @ x)
         effect, unexplained = influence @ y, 1 - (self.basis**2).sum(axis=1)
-        unexplained[unexplained < _DEPENDENT] = np.nan
+        unexplained[unexplained < DEPENDENT] = np.nan
         weights = influence**2 / unexplained ** {"HC2": 1, "HC3": 2}[self.covariance]
         variance = weights @ (y - x[:, None] * effect) ** 2
         return effect, special.stdtrit(self.df[1], 0.975) * np.sqrt(variance)
-
-
-def orthonormal(columns: Array, beyond: Array | None = None) -> Array:
-    """A basis of what `columns` span, outside the basis `beyond`. A lone one keeps its sign."""
-    lengths = np.linalg.norm(columns, axis=0)
-    scaled = columns[:, lengths > 0] / lengths[lengths > 0]
-    scaled = scaled if beyond is None else without(scaled, beyond)
-    vectors, strengths, right_vectors = linalg.svd(scaled, full_matrices=False)
-    signs = np.where(right_vectors[:, :1].sum(axis=1) < 0, -1, 1)
-    return np.asarray((vectors * signs)[:, strengths > _DEPENDENT])
