@@ -26,14 +26,16 @@ class _Stage:
 
     volumes: Array
     spanning_drift: Array  # (volumes, directions), orthonormal
-    directions: Array  # likewise, of the measured regressors
+    regressors: Array  # the measured ones, beyond that drift
+    directions: Array  # orthonormal, and what those span
     left: Array  # a share for each of those
 
     @classmethod
     def of(cls, drift: Array, measured: Array, volumes: Array) -> _Stage:
         spanning, _ = _directions(drift[volumes], _LEAST_SPANNING, 1 - _LEAST_SPANNING)
-        directions, leverages = _directions(measured[volumes], _LEAST_LEVERAGE, np.inf)
-        return cls(volumes, spanning, directions, 1 - leverages)
+        beyond = without(measured[volumes], spanning)
+        directions, leverages = _directions(beyond, _LEAST_LEVERAGE, np.inf)
+        return cls(volumes, spanning, beyond, directions, 1 - leverages)
 
     def noise_ratio(self, leaked: Array) -> _NoiseRatio:
         """`leaked` is what the other volumes add to its squares, over its own variance."""
@@ -83,7 +85,7 @@ class Leakage:
 
     stages: list[_Stage]
     other_volumes: Array
-    crossing: Array  # (parts, parts): the squares that a variance of 1 in one adds to another
+    crossing: Array  # (parts, parts): the squares that each gets from a variance of 1 in another
     unmixing: Array  # from the parts' residual squares to their signals' variances
 
     @classmethod
@@ -96,9 +98,10 @@ class Leakage:
             return None
         parts = [stage.volumes for stage in stages]
         parts.append(np.setdiff1d(np.flatnonzero(measured.any(axis=1)), np.concatenate(parts)))
-        products = np.array([measured[part].T.astype(float) @ measured[part] for part in parts])
-        crossing = np.einsum("aij,bij->ab", products, products)
-        own = np.array(list(map(len, parts))) - 2 * np.einsum("aii->a", products)
+        fitted = np.array([_products(measured[part]) for part in parts])
+        received = np.array([*(_products(stage.regressors) for stage in stages), fitted[-1]])
+        crossing = np.einsum("aij,bij->ab", received, fitted)
+        own = np.array(list(map(len, parts))) - 2 * np.einsum("aii->a", received)
         unmixing = np.linalg.pinv(crossing + np.diag(own))
         np.fill_diagonal(crossing, 0)
         return cls(stages, parts[-1], crossing, unmixing)
@@ -118,9 +121,13 @@ class Leakage:
             residuals[stage.volumes] = part - stage.directions @ removed
 
 
+def _products(rows: Array) -> Array:
+    return np.asarray(rows.T.astype(float) @ rows)
+
+
 def _directions(rows: Array, least: float, most: float) -> tuple[Array, Array]:
     """What some rows of an orthonormal basis span, where their leverage is within the bounds."""
-    leverages, rotation = np.linalg.eigh(rows.T.astype(float) @ rows)
+    leverages, rotation = np.linalg.eigh(_products(rows))
     chosen = (leverages > least) & (leverages < most)
     directions = rows @ rotation[:, chosen] / np.sqrt(leverages[chosen])
     return directions.astype(rows.dtype), leverages[chosen]
