@@ -76,16 +76,18 @@ def bends(n_steps: int, decays: tuple[float, ...]) -> Array:
     return np.asarray(np.linalg.qr(from_both - from_both.mean(axis=0))[0].T)
 
 
-def taper(weights: Array, volumes_per_step: int) -> None:
-    """Raise the weights of 1 towards the middle of each stretch of them, for taking ranks.
+def taper(in_use: Array, volumes_per_step: int) -> Array:
+    """Each volume's weight in the ranks: 0 unless it is `in_use`, and more far from a cut.
 
     A wave beside a cut skews the samples that are ranked, so ranking skews all the others the
     opposite way. Levelling then removes the wave, and would leave that skew.
     """
-    for first, stop in stretches(weights > 0):
+    weights = in_use.astype(int)
+    for first, stop in stretches(in_use):
         inwards = np.arange(stop - first)
         steps = np.minimum(inwards, inwards[::-1]) // volumes_per_step
         weights[first:stop] += np.minimum(steps, _TAPER_STEPS) ** 2 // _TAPER_DIVISOR
+    return weights
 
 
 def _width(least: float, most: float, extra: float) -> float:

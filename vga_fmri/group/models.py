@@ -109,9 +109,10 @@ class _Fit:
             return replace(self._members_only(rows, mean_weights(rows)), fault=fault)
         variables = variables_of([self.term])
         varying = [name for name in variables if rows.groupby(OWNER)[name].nunique().max() > 1]
+        factors = {factor: self._columns(factor, rows) for factor in self.term.factors}
         within = [
-            self._columns(factor, rows).to_numpy(float)
-            for factor in self.term.factors
+            columns.to_numpy(float)
+            for factor, columns in factors.items()
             if set(variables_of([FormulaTerm([factor])])) & set(varying)
         ]
         weights = self._contrasts(rows, within, varying) if within else mean_weights(rows)
@@ -120,15 +121,21 @@ class _Fit:
             return design
         used = pd.concat([rows[rows[OWNER] == name] for name in design.measured])
         between = [name for name in variables if name not in varying]
-        return checked(self._with_columns(design, rows, used, within), self.term, used, between)
+        design = self._with_columns(design, rows, used, factors, within)
+        return checked(design, self.term, used, between)
 
     def _with_columns(
-        self, design: Design, rows: pd.DataFrame, used: pd.DataFrame, within: list[Array]
+        self,
+        design: Design,
+        rows: pd.DataFrame,
+        used: pd.DataFrame,
+        factors: dict[Factor, pd.DataFrame],
+        within: list[Array],
     ) -> Design:
         """The formula is coded on all `rows`, and then taken at the members' own, `used`."""
         tested, nuisance, coded = self._regressors(rows)
         # Where groups are compared in a contrast, its size can differ by repetition time too.
-        has_groups = len(within) < len(self.term.factors)
+        has_groups = len(within) < len(factors)
         by_time = [indicators(rows[SAMPLING]), *(within if has_groups else ())]
         parts = [tested, nuisance, by_time[0], crossed(by_time, len(rows))]
         positions, variables = rows.index.get_indexer(used.index), variables_of([self.term])
@@ -136,7 +143,7 @@ class _Fit:
         assert design.term
         term = replace(
             design.term,
-            comparison=_comparison({f: self._columns(f, rows) for f in self.term.factors}, coded),
+            comparison=_comparison(factors, coded),
             tested=tested,
             nuisance=np.hstack(others if used[SAMPLING].nunique() > 1 else others[:1]),
             levels=_levels(used[variables]),

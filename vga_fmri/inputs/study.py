@@ -103,8 +103,10 @@ class Study:
     def excluded_runs(self, subject: str) -> list[str]:
         """What --exclude names among this participant's runs. Each must fit one."""
         named = run_exclusions(self._settings.selection.exclude, subject)
+        if not named:
+            return []
+        known = [*self._layout.sources(subject, []), *self._layout.every_run(subject)]
         for text in named:
-            known = [*self._layout.sources(subject, []), *self._layout.every_run(subject)]
             if not any(excludes(text, source.bold.entities) for source in known):
                 raise InputError(f"--exclude {text}: no run is named so. Check it.")
         return named

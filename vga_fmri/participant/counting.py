@@ -105,10 +105,9 @@ class _Counter:
         is_levelled = method.denoising.guards_cuts
         self.pieces = Layout([sample.pieces for sample in samples], is_levelled, goes_on)
         self.windows = WindowLayout(window_sets, is_levelled) if window_sets else None
-        volumes = np.arange(len(run.volumes))
-        self._rank_weights = np.array([np.isin(volumes, own) for own in run.stage_volumes], int)
-        for weights in self._rank_weights if is_levelled else ():
-            taper(weights, self.pieces.spans.stride)
+        in_use = [np.isin(range(len(run.volumes)), own) for own in run.stage_volumes]
+        tapered = [taper(own, self.pieces.spans.stride) for own in in_use if is_levelled]
+        self._rank_weights = np.array(tapered or in_use, int)
 
     def count_places(self, n_jobs: int) -> _Counted:
         run, wanted, n_places = self._run, measures(self._graphs), self._run.volumes.shape[1]

@@ -43,15 +43,11 @@ class ScoreTest(Test):
 
     def _of_mean(self, data: DesignData, observed: Observations) -> TestedMap:
         """The same test, for a design without nuisance, by a kernel that is twice as fast."""
-        scales, known, sign = (
-            observed.model.tested[:, 0],
-            np.nan_to_num(observed.rows),
-            self.names.sign,
-        )
+        scales, known = observed.model.tested[:, 0], np.nan_to_num(observed.rows)
         own_scales = np.isfinite(observed.rows) * scales[:, None].astype(np.float32)
         clusters = flip_test(data, observed, weighted_scores(known, own_scales))
         anova, signs = clusters.anova, np.sign(scales @ known)
-        t, df = signs * np.sqrt(anova.f), anova.df[1]
+        t, df, sign = signs * np.sqrt(anova.f), anova.df[1], self.names.sign
         description = (
             f"t({spell_df(df)}) of {self.names.quantity}; of a contrast, first minus second"
         )
