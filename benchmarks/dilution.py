@@ -5,11 +5,14 @@
 It has 33 regressors for 300 volumes, and the motion is white noise, which is the worst case.
 """
 
+from unittest import mock
+
 import numpy as np
 
 from benchmarks.calibration import PAIR, STAGE, asymmetric
 from benchmarks.in_memory import Recording, measured, regions, rows_of, stage_designs
 from vga_fmri.demo.study import red_noise
+from vga_fmri.leakage import Leakage
 from vga_fmri.settings import Denoising, Mapping, Method
 
 PARTICIPANTS, GRID, VOLUMES = 24, (12, 12, 12), 300
@@ -33,11 +36,17 @@ def contrast(n_awake, loudness):
     return np.array([difference, margin]) / (wake[0] - difference / 2)
 
 
+def plain_contrast(n_awake, loudness):
+    """The same after one plain regression of the run."""
+    with mock.patch.object(Leakage, "of", return_value=None):
+        return contrast(n_awake, loudness)
+
+
 def main():
-    print("| volumes of W | N2's SD over W's | W minus N2 |\n|---|---|---|")
-    for n_awake, loudness in ((150, 1), (90, 1), (150, 1.2), (150, 2), (90, 2), (210, 2)):
-        difference, margin = contrast(n_awake, loudness)
-        print(f"| {n_awake} | {loudness} | {difference:+.1%} ± {margin:.1%} |", flush=True)
+    print("| volumes of W | N2's SD over W's | ours | one plain fit |\n|---|---|---|---|")
+    for case in ((150, 1), (90, 1), (150, 1.2), (150, 2), (90, 2), (210, 2)):
+        found = ("{:+.1f} ± {:.1f}".format(*100 * way(*case)) for way in (contrast, plain_contrast))
+        print("|", " | ".join(map(str, (*case, *found))), "|", flush=True)
 
 
 if __name__ == "__main__":

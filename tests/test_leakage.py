@@ -47,9 +47,9 @@ def test_stages_of_any_length_and_loudness_get_the_same_share_of_noise(seed):
 
 
 def test_a_louder_stage_is_as_asymmetric_as_a_quiet_one():
-    """With one plain regression, it is more so by a quarter."""
     difference, margin = dilution.contrast(150, 2)
     assert abs(difference) < margin < 0.015
+    assert dilution.plain_contrast(150, 2)[0] < -0.2
 
 
 def test_a_loud_stages_drift_does_not_reach_the_quiet_one():
