@@ -32,9 +32,9 @@ def without(values: Array, basis: Array) -> Array:
 def orthonormal(columns: Array, beyond: Array | None = None) -> Array:
     """A basis of what `columns` span, outside the basis `beyond`. A lone one keeps its sign."""
     lengths = np.linalg.norm(columns, axis=0)
-    scaled = columns[:, lengths > 0] / lengths[lengths > 0]
-    scaled = scaled if beyond is None else without(scaled, beyond)
-    vectors, strengths, right_vectors = np.linalg.svd(scaled, full_matrices=False)
+    columns = columns[:, lengths > 0] / lengths[lengths > 0]  # a long run's drift is kept only once
+    columns = columns if beyond is None else without(columns, beyond)
+    vectors, strengths, right_vectors = np.linalg.svd(columns, full_matrices=False)
     signs = np.where(right_vectors[:, :1].sum(axis=1) < 0, -1, 1)
     return np.asarray((vectors * signs)[:, strengths > DEPENDENT])
 
